@@ -1,0 +1,33 @@
+"""Mansard: measurements of the built environment from imagery."""
+
+import importlib
+import os
+from typing import TYPE_CHECKING, Any
+
+from mansard.errors import MansardError
+
+# These libraries report usage unless told not to before their import.
+os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
+os.environ["ORT_DISABLE_TELEMETRY"] = "1"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+
+if TYPE_CHECKING:
+    from mansard.api.demo import demo
+    from mansard.api.evaluate import evaluate
+    from mansard.api.footprints import footprints
+    from mansard.api.profile import profile
+    from mansard.api.train import train
+
+__version__ = "0.1.0"
+__all__ = ["MansardError", "demo", "evaluate", "footprints", "profile", "train"]
+
+
+def __getattr__(name: str) -> Any:
+    """Import a command's function on first use, so that `import mansard` is instant."""
+    if name not in __all__:
+        raise AttributeError(f"module 'mansard' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"mansard.api.{name}"), name)
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

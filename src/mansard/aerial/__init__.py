@@ -1,0 +1,1 @@
+"""From aerial rasters to building polygons."""

@@ -1,0 +1,147 @@
+"""Streaming a scene through a model, in memory that does not depend on its size."""
+
+import itertools
+import math
+from collections.abc import Generator, Iterator
+from contextlib import closing
+from dataclasses import dataclass
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mansard.aerial.scene import Scene
+from mansard.classes import IGNORED
+from mansard.imagery.gdal import bounded_cache
+from mansard.imagery.masks import BLOCK
+from mansard.models.card import Card
+from mansard.runtimes.predictor import Predictor
+from mansard.tiling import Blend, Box, Span, spans, weighted
+from mansard.workers import core_count, ordered_map
+
+# A wide scene is walked in upright panels, each this many scores across. The one column of
+# windows on a border between panels is predicted twice.
+PANEL_SCORES = 20_000
+TILE = (BLOCK, 8 * BLOCK)
+
+
+@dataclass(frozen=True)
+class Tile:
+    """A finished part of the raster's own grid."""
+
+    box: Box
+    ids: NDArray[np.uint8]
+    confidence: NDArray[np.float32]
+    """The probability of each pixel's class, where that is not the background."""
+
+
+def segment(
+    scene: Scene, predictor: Predictor, card: Card, threshold: float = 0.5
+) -> Generator[Tile, None, None]:
+    """Tiles that cover the raster once, each after the ones above it and to its left.
+
+    Close the generator before the raster, as its threads read ahead.
+    """
+    raster = scene.raster
+    rows, columns = (spans(length, card.window, card.overlap) for length in scene.shape)
+    cells = max(PANEL_SCORES // len(card.classes), 4 * card.window)
+    panel_width = TILE[1] * math.ceil(cells * scene.scale[1] / TILE[1])
+    with bounded_cache():
+        raster.prepare_for_windows(math.ceil(card.window * scene.scale[0]))
+        raster.stretch()
+        for panel in Box(0, 0, *raster.shape).split(raster.shape[0], panel_width):
+            needed = _cells_under(panel, scene)
+            crossing = [s for s in columns if s.start < needed.right and s.stop > needed.left]
+            with closing(_predict_windows(scene, predictor, card, rows, crossing)) as windows:
+                blend = Blend(rows, crossing, len(card.classes), windows)
+                for box in panel.split(*TILE):
+                    ids, confidence = _classify(_scores_on(box, scene, blend), card, threshold)
+                    np.copyto(ids, IGNORED, where=~raster.valid(box))
+                    yield Tile(box, ids, confidence)
+
+
+def _predict_windows(
+    scene: Scene, predictor: Predictor, card: Card, rows: list[Span], columns: list[Span]
+) -> Generator[NDArray[np.float32] | None, None, None]:
+    def predict(places: list[tuple[Span, Span]]) -> list[NDArray[np.float32] | None]:
+        images = {}
+        for index, (row, column) in enumerate(places):
+            pixels, valid = scene.read(Box(row.start, column.start, row.stop, column.stop))
+            if valid.any():
+                images[index] = pad_to_window(pixels, card.window)
+        results: list[NDArray[np.float32] | None] = [None] * len(places)
+        if images:
+            for index, scores in zip(images, predictor(np.stack([*images.values()])), strict=True):
+                results[index] = weighted(scores, *places[index])
+        return results
+
+    def batches() -> Iterator[list[tuple[Span, Span]]]:
+        places = itertools.product(rows, columns)
+        while batch := list(itertools.islice(places, predictor.batch)):
+            yield batch
+
+    # More threads than streams, so that some read while the others wait on the network.
+    threads = predictor.streams + min(core_count(), 4)
+    with closing(ordered_map(predict, batches(), threads, ahead=2 * threads)) as results:
+        for batch in results:
+            yield from batch
+
+
+def pad_to_window(pixels: NDArray[np.uint8], window: int) -> NDArray[np.uint8]:
+    """Mirrored, not filled: the networks pool over the whole window, and expect ground."""
+    height, width, _ = pixels.shape
+    if (height, width) == (window, window):
+        return pixels
+    padded = cv2.copyMakeBorder(pixels, 0, window - height, 0, window - width, cv2.BORDER_REFLECT)
+    return np.asarray(padded, np.uint8)
+
+
+def _cells_under(box: Box, scene: Scene) -> Box:
+    """The model's pixels from which a box of the raster's is interpolated."""
+    if scene.scale == (1, 1):
+        return box
+    down, across = scene.scale
+    return Box(
+        math.floor(box.top / down) - 1,
+        math.floor(box.left / across) - 1,
+        math.ceil(box.bottom / down) + 1,
+        math.ceil(box.right / across) + 1,
+    ).within(scene.shape)
+
+
+def _scores_on(box: Box, scene: Scene, blend: Blend) -> list[NDArray[np.float32]]:
+    cells = _cells_under(box, scene)
+    scores = list(blend.read(cells))
+    if scene.scale == (1, 1):
+        return scores
+    down, across = scene.scale
+    to_cells = np.array(
+        [
+            [1 / across, 0, (box.left + 0.5) / across - 0.5 - cells.left],
+            [0, 1 / down, (box.top + 0.5) / down - 0.5 - cells.top],
+        ]
+    )
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return [
+        np.asarray(
+            cv2.warpAffine(plane, to_cells, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
+        )
+        for plane in scores
+    ]
+
+
+def _classify(
+    scores: list[NDArray[np.float32]], card: Card, threshold: float
+) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """The likeliest class, once the background is weighted by the threshold's odds."""
+    odds = threshold / (1 - threshold)
+    planes = (
+        plane * odds if entry.role == "background" else plane
+        for entry, plane in zip(card.classes, scores, strict=True)
+    )
+    best = next(planes)
+    ids = np.zeros(best.shape, np.uint8)
+    for class_id, plane in enumerate(planes, 1):
+        np.maximum(ids, (plane > best).view(np.uint8) * np.uint8(class_id), out=ids)
+        best = np.maximum(best, plane)
+    return ids, best

@@ -1,0 +1,25 @@
+"""The forms in which the public functions take their arguments."""
+
+from collections.abc import Sequence
+from os import PathLike
+from pathlib import Path
+
+from mansard.errors import MansardError
+
+AnyPath = str | PathLike[str]
+
+
+def as_path(path: AnyPath) -> Path:
+    return Path(path).expanduser()
+
+
+def as_paths(paths: AnyPath | Sequence[AnyPath]) -> list[Path]:
+    listed = [paths] if isinstance(paths, str | PathLike) else paths
+    if not listed:
+        raise MansardError("No input was given. Give at least one path.")
+    return [as_path(path) for path in listed]
+
+
+def as_name(name: AnyPath) -> str | Path:
+    """A model or recipe: text may be a built-in name, and a path object never is."""
+    return name if isinstance(name, str) and not name.startswith("~") else as_path(name)

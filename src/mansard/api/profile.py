@@ -1,0 +1,67 @@
+"""`mansard profile`."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from mansard.api.arguments import AnyPath, as_name
+from mansard.classes import BUILDINGS
+from mansard.errors import MansardError, require_train_extra
+from mansard.models.card import Card
+from mansard.models.folder import find_folder
+from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
+from mansard.tiling import check_windows
+from mansard.training.recipe import load_recipe, recipe_names
+
+
+@dataclass(frozen=True)
+class Profile:
+    name: str
+    size: int
+    parameters: int
+    macs: int
+    """Multiply-adds for one image of `size` × `size`, as the network trains."""
+    folded_macs: int
+    runtime: str
+    latency_ms: float
+    fps: float
+    peak_memory_mb: float
+
+
+def profile(
+    model: AnyPath, *, size: int = 512, warmup: int = 3, runs: int = 20, device: Device = "auto"
+) -> Profile:
+    """Measure a model in the runtime that would run it, or a recipe's network in PyTorch."""
+    require_train_extra("Profiling")
+    check_windows(size, 0)
+    if runs < 1 or warmup < 0:
+        raise MansardError("--runs must be 1 or more, and --warmup 0 or more.")
+    from mansard.networks.builders import build_network
+    from mansard.runtimes.pytorch import TorchPredictor, network_of
+    from mansard.studies.profiling import count_macs, median_seconds, peak_memory
+
+    name, chosen = as_name(model), choose_device(device)
+    if not find_folder(name) and (name in recipe_names() or Path(name).suffix == ".toml"):
+        opened = None
+        card = Card(architecture=load_recipe(name).architecture, classes=BUILDINGS)
+        network = build_network(card.architecture, len(card.classes))
+    else:
+        opened = open_model(name)
+        card, network = opened.card, network_of(opened)
+
+    with peak_memory(chosen) as peak:
+        if opened:
+            predictor = load_predictor(opened, chosen, size, streams=1)
+        else:
+            predictor = TorchPredictor(network, card, chosen)
+        seconds = median_seconds(predictor, size, warmup, runs)
+    return Profile(
+        name=Path(name).name,
+        size=size,
+        parameters=sum(parameter.numel() for parameter in network.parameters()),
+        macs=count_macs(network, size),
+        folded_macs=count_macs(network.folded(), size),
+        runtime=predictor.description,
+        latency_ms=1000 * seconds,
+        fps=1 / seconds,
+        peak_memory_mb=peak.bytes / 1e6,
+    )

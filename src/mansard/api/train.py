@@ -1,0 +1,98 @@
+"""`mansard train`."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
+from mansard.datasets.massachusetts import read_massachusetts
+from mansard.errors import MansardError, require_train_extra
+from mansard.imagery.staging import exclusive
+from mansard.models.folder import CARD
+from mansard.runtimes.loading import Device, choose_device, open_model
+from mansard.scoring.confusion import Scores
+from mansard.training.recipe import DEFAULT, load_recipe
+from mansard.workers import Progress, no_progress
+
+MAX_SEED = 2**31 - 1
+
+
+@dataclass(frozen=True)
+class Training:
+    model: Path
+    steps: int
+    best_step: int
+    skipped_steps: int
+    """Steps whose loss was not finite, and which changed nothing."""
+    validation: Scores
+    caveat: str
+
+
+def train(
+    datasets: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    *,
+    recipe: AnyPath | None = None,
+    from_: AnyPath | None = None,
+    steps: int | None = None,
+    minutes: float | None = None,
+    seed: int = 0,
+    resume: bool = False,
+    gsd: float | None = None,
+    device: Device = "auto",
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Training:
+    """Train on the datasets' train splits, choose on val, and write a model folder.
+
+    `from_` is a model to start from; without a `recipe`, its network is kept. `gsd` is the
+    pixel size, in metres, of images that have no CRS.
+    """
+    require_train_extra("Training")
+    if steps is not None and minutes is not None:
+        raise MansardError("Give --steps or --minutes, not both.")
+    if (steps is not None and steps < 1) or (minutes is not None and not 0 < minutes < math.inf):
+        raise MansardError("--steps and --minutes must be above zero.")
+    if not 0 <= seed <= MAX_SEED:
+        raise MansardError(f"--seed {seed} is out of range. Give 0 to {MAX_SEED}.")
+    settings = load_recipe(DEFAULT if recipe is None else as_name(recipe))
+    if steps is not None:
+        settings = settings.model_copy(update={"steps": steps})
+
+    from mansard.training.job import Job, run_job
+    from mansard.training.run import Run
+
+    folder = as_path(output)
+    run = Run(folder)
+    _check_output(folder, run.settings, run.last, resume, overwrite)
+    job = Job(
+        datasets=[read_massachusetts(path) for path in as_paths(datasets)],
+        recipe=settings,
+        start=None if from_ is None else open_model(as_name(from_)),
+        keeps_network=recipe is None,
+        minutes=minutes,
+        seed=seed,
+        gsd=gsd,
+        device=choose_device(device),
+    )
+    with exclusive(folder, folder):
+        card, scores = run_job(job, folder, resume, progress)
+    counts = (card.training[key] for key in ("steps", "best_step", "skipped_steps"))
+    return Training(folder, *counts, validation=scores, caveat=card.validation["caveat"])
+
+
+def _check_output(folder: Path, settings: Path, last: Path, resume: bool, overwrite: bool) -> None:
+    finished = (folder / CARD).exists()
+    if folder.exists() and not finished and not settings.exists():
+        visible = folder.rglob("[!.]*") if folder.is_dir() else [folder]
+        if any(path.is_file() and ".partial" not in str(path.parent) for path in visible):
+            raise MansardError(f"{folder} holds other files than a model. Give a new folder.")
+    if overwrite or (resume and last.exists()):
+        return
+    if finished:
+        raise MansardError(f"{folder} already holds a model. Add --overwrite to replace it.")
+    if last.exists():
+        raise MansardError(
+            f"{folder} holds an unfinished run. Add --resume to go on, or --overwrite to start again."
+        )

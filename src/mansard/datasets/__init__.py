@@ -1,0 +1,1 @@
+"""Labelled data: one Dataset type, and a reader for each layout."""

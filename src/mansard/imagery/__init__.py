@@ -1,0 +1,1 @@
+"""Reading rasters and masks, and writing files atomically."""

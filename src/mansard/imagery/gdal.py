@@ -1,0 +1,77 @@
+"""Opening files through GDAL, with its faults turned into refusals."""
+
+import threading
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import rasterio
+from rasterio._err import CPLE_BaseError
+from rasterio.errors import NotGeoreferencedWarning, RasterioError
+from rasterio.windows import Window
+
+from mansard.errors import MansardError
+from mansard.tiling import Box
+
+GDAL_ERRORS = (RasterioError, CPLE_BaseError)
+CACHE_BYTES = 64 * 2**20
+MAX_SIDE = 4_000_000
+MAX_PIXELS = 10**12
+
+_warning_filters = threading.Lock()  # catch_warnings changes the whole process's
+
+
+def first_cause(error: BaseException) -> str:
+    while error.__cause__ is not None:
+        error = error.__cause__
+    return " ".join(str(error).split()).rstrip(".")
+
+
+@contextmanager
+def reading(path: Path) -> Iterator[None]:
+    try:
+        # GDAL otherwise fills the rest of a truncated JPEG with grey.
+        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
+            yield
+    except GDAL_ERRORS as error:
+        raise MansardError(
+            f"Cannot read {path}: {first_cause(error)}. "
+            "Check that it is a raster, and that it was copied whole."
+        ) from error
+
+
+def bounded_cache() -> Any:
+    """GDAL's default, 5% of the machine's memory, would grow with the raster."""
+    return rasterio.Env(GDAL_CACHEMAX=CACHE_BYTES)
+
+
+def open_dataset(source: Path | str, mode: str = "r", **options: Any) -> Any:
+    """Open without rasterio's warning: callers decide what a missing georeference means."""
+    with (
+        _warning_filters,
+        warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
+    ):
+        return rasterio.open(source, mode, **options)
+
+
+def open_raster_file(path: Path) -> Any:
+    if not path.exists():
+        raise MansardError(f"{path} does not exist. Give the path of a raster file.")
+    with reading(path):
+        dataset = open_dataset(path.absolute())
+    height, width = dataset.shape
+    if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
+        dataset.close()
+        raise MansardError(
+            f"{path} is {width:,} × {height:,} px. The limits are {MAX_SIDE:,} px a side and "
+            f"{MAX_PIXELS:,} px in all: cut it into parts."
+        )
+    return dataset
+
+
+def window_of(box: Box, scale: tuple[float, float] = (1, 1)) -> Any:
+    """The file's window under a box of a grid whose cells are `scale` (down, across) pixels."""
+    down, across = scale
+    return Window(box.left * across, box.top * down, box.shape[1] * across, box.shape[0] * down)

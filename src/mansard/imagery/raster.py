@@ -1,0 +1,181 @@
+"""Any raster as 8-bit RGB with a validity mask, read a box at a time."""
+
+import math
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from queue import LifoQueue
+from typing import Any, Self
+
+import cv2
+import numpy as np
+import rasterio.shutil
+from numpy.typing import NDArray
+from rasterio.enums import ColorInterp, MaskFlags, Resampling
+
+from mansard.errors import MansardError
+from mansard.imagery import gdal
+from mansard.imagery.bands import choose_bands
+from mansard.imagery.stretch import Stretch
+from mansard.tiling import Box
+from mansard.workers import core_count
+
+STRETCH_SAMPLES = 500_000
+
+
+class Raster:
+    """Safe to read from several threads. Close it, or use it in a `with` block."""
+
+    def __init__(self, path: Path, bands: Sequence[int] | None = None) -> None:
+        self.path = path
+        self._resources = ExitStack()
+        with gdal.open_raster_file(path) as dataset, gdal.reading(path):
+            _check_readable(dataset, path)
+            self.shape: tuple[int, int] = dataset.shape
+            self.crs, self.transform = dataset.crs, dataset.transform
+            self.has_control_points = bool(dataset.gcps[0] or dataset.rpcs)
+            self.files = [Path(name) for name in dataset.files]
+            self._striped = dataset.block_shapes[0][1] >= dataset.width
+            self._use(_with_plain_pixels(dataset, path))
+        with self._dataset() as dataset:
+            self.bands = choose_bands(dataset, path, bands)
+            self.dtype = np.dtype(dataset.dtypes[self.bands.indexes[0] - 1])
+            self._row_bytes = dataset.width * dataset.count * self.dtype.itemsize
+            self._mask_bands = _mask_bands(dataset, self.bands.indexes)
+        self._stretch: Stretch | None = None
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        self._resources.close()
+
+    def _use(self, source: Path | str) -> None:
+        # Each handle has its own cache, and would decode a full-width strip for itself.
+        self._source = source
+        self._handles: LifoQueue[Any] = LifoQueue()
+        for _ in range(1 if self._striped else core_count() + 1):
+            self._handles.put(None)
+
+    @contextmanager
+    def _dataset(self) -> Iterator[Any]:
+        handle = self._handles.get()
+        try:
+            with gdal.reading(self.path):
+                if handle is None:
+                    handle = gdal.open_dataset(self._source)
+                    self._resources.callback(handle.close)
+                yield handle
+        finally:
+            self._handles.put(handle)
+
+    def prepare_for_windows(self, rows: int) -> None:
+        """Make windows of that height cheap to read, whatever the raster's width.
+
+        Strips too wide for the cache would be decoded again for every window, so they
+        are copied once into a temporary tiled file.
+        """
+        if not self._striped or 2 * rows * self._row_bytes <= gdal.CACHE_BYTES:
+            return
+        if self._row_bytes * self.shape[0] <= gdal.CACHE_BYTES // 2:
+            return
+        copy = Path(self._resources.enter_context(tempfile.TemporaryDirectory())) / "tiled.tif"
+        with self._dataset() as dataset:
+            rasterio.shutil.copy(
+                dataset,
+                copy,
+                driver="GTiff",
+                tiled=True,
+                blockxsize=1024,
+                blockysize=16,
+                compress="zstd",
+                zstd_level=1,
+                bigtiff=True,
+            )
+        self._striped = False
+        self._use(copy)
+
+    def _read(
+        self,
+        indexes: Sequence[int],
+        window: Any,
+        shape: tuple[int, int],
+        resampling: Resampling,
+    ) -> tuple[NDArray[Any], NDArray[np.bool_]]:
+        values, valid = np.empty(0), np.ones(shape, bool)
+        with self._dataset() as dataset:
+            where = {"window": window, "out_shape": shape, "resampling": resampling}
+            if indexes:
+                values = dataset.read(indexes, **where)
+            if self._mask_bands:
+                valid = dataset.read_masks(self._mask_bands, **where).any(axis=0)
+            if self.bands.alpha:
+                valid &= dataset.read(self.bands.alpha, **where) > 0
+        if indexes and self.dtype.kind == "f":
+            valid &= np.isfinite(values).all(axis=0)
+        return values, valid
+
+    def stretch(self) -> Stretch | None:
+        """How values become 8 bits, or None where they already are. The first call is slow."""
+        if self._stretch is None and self.dtype != np.uint8:
+            step = max(1, math.isqrt(self.shape[0] * self.shape[1] // STRETCH_SAMPLES))
+            samples = []
+            for box in Box(0, 0, *self.shape).split(512, 2048):
+                shape = math.ceil(box.shape[0] / step), math.ceil(box.shape[1] / step)
+                values, valid = self._read(
+                    self.bands.indexes, gdal.window_of(box), shape, Resampling.nearest
+                )
+                samples.append(values[:, valid])
+            self._stretch = Stretch.fit(np.concatenate(samples, axis=1))
+        return self._stretch
+
+    def read(
+        self, box: Box, scale: tuple[float, float] = (1, 1)
+    ) -> tuple[NDArray[np.uint8], NDArray[np.bool_]]:
+        """RGB (H, W, 3) and validity (H, W), on a grid whose cells are `scale` pixels."""
+        resampling = Resampling.average if min(scale) >= 2 else Resampling.cubic
+        values, valid = self._read(
+            self.bands.indexes, gdal.window_of(box, scale), box.shape, resampling
+        )
+        if stretch := self.stretch():
+            values = stretch.apply(values)
+        planes = list(values) * (3 // len(values))
+        return np.asarray(cv2.merge(planes), np.uint8), valid
+
+    def valid(self, box: Box) -> NDArray[np.bool_]:
+        """Where the raster's own pixels hold data."""
+        indexes = self.bands.indexes if self.dtype.kind == "f" else ()
+        return self._read(indexes, gdal.window_of(box), box.shape, Resampling.nearest)[1]
+
+
+def _check_readable(dataset: Any, path: Path) -> None:
+    if not dataset.count:
+        raise MansardError(
+            f"{path} holds several rasters, or none. Save the one you want with gdal_translate."
+        )
+    if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
+        raise MansardError(
+            f"{path} has bands of type {', '.join(sorted(set(dataset.dtypes)))}. "
+            "Save it with one real data type for all bands."
+        )
+
+
+def _with_plain_pixels(dataset: Any, path: Path) -> Path | str:
+    """A source that GDAL can resample: colours for a palette, and NaN declared as no-data."""
+    if dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette:
+        return f"vrt://{path.absolute()}?expand=rgba&a_nodata=none"
+    if dataset.dtypes[0].startswith("float") and MaskFlags.all_valid in dataset.mask_flag_enums[0]:
+        return f"vrt://{path.absolute()}?a_nodata=nan"
+    return path.absolute()
+
+
+def _mask_bands(dataset: Any, indexes: tuple[int, ...]) -> tuple[int, ...]:
+    """The bands whose masks are worth reading. Alpha is read apart: GDAL often ignores it."""
+    flags = dataset.mask_flag_enums[indexes[0] - 1]
+    if MaskFlags.all_valid in flags or MaskFlags.alpha in flags:
+        return ()
+    return indexes[:1] if MaskFlags.per_dataset in flags else indexes

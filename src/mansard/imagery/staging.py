@@ -1,0 +1,89 @@
+"""Outputs that appear under their final name whole, or not at all."""
+
+import os
+import shutil
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+
+from mansard.errors import MansardError
+
+
+def refuse_to_replace(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) -> None:
+    if not path.exists():
+        return
+    if any(source.exists() and path.samefile(source) for source in inputs):
+        raise MansardError(f"{path} is an input. Give the output another name.")
+    if path.is_dir():
+        raise MansardError(f"{path} is a folder. Give the output another name.")
+    if not overwrite:
+        raise MansardError(f"{path} already exists. Add --overwrite to replace it.")
+
+
+@contextmanager
+def writing(path: Path, *errors: type[BaseException]) -> Iterator[None]:
+    """Turn a full disk or a read-only folder into a refusal."""
+    try:
+        yield
+    except (OSError, *errors) as error:
+        reason = getattr(error, "strerror", None) or " ".join(str(error).split())[-200:]
+        raise MansardError(
+            f"Cannot write {path}: {reason}. Check the free space, the permissions, and that "
+            "no other program has it open."
+        ) from error
+
+
+@contextmanager
+def exclusive(folder: Path, output: Path) -> Iterator[None]:
+    """Hold a working folder against other runs. The system lets go if this one is killed."""
+    lock = FileLock(folder / ".lock", timeout=0)
+    with writing(output):
+        folder.mkdir(parents=True, exist_ok=True)
+        try:
+            lock.acquire()
+        except Timeout:
+            raise MansardError(
+                f"Another run is writing {output}. Wait for it, or choose another name."
+            ) from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def staged(path: Path, companions: Iterable[Path] = ()) -> Iterator[Path]:
+    """Yield a path to write in place of `path`, and move it there if the block succeeds.
+
+    Files written beside the yielded path move too, ahead of it; its parent's parent is
+    scratch space. `companions` describe the old file (indexes, journals, statistics) and
+    go with it.
+    """
+    work = path.with_name(f".{path.name}.partial")
+    draft = work / "draft"
+    with exclusive(work, path):
+        try:
+            with writing(path):
+                shutil.rmtree(draft, ignore_errors=True)
+                draft.mkdir()
+            yield draft / path.name
+            with writing(path):
+                _publish(draft, path, companions)
+        finally:
+            shutil.rmtree(work, ignore_errors=True)
+    # Windows cannot remove the lock file while it is held.
+    if os.name == "nt":
+        shutil.rmtree(work, ignore_errors=True)
+
+
+def _publish(draft: Path, path: Path, companions: Iterable[Path]) -> None:
+    files = sorted(draft.iterdir(), key=lambda file: file.name == path.name)
+    for file in files:
+        with file.open("r+b") as stream:
+            os.fsync(stream.fileno())
+    for companion in companions:
+        companion.unlink(missing_ok=True)
+    for file in files:
+        file.replace(path.with_name(file.name))

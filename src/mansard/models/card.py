@@ -1,0 +1,77 @@
+"""`model.json`: all that is known of a model but its weights."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+
+from mansard.classes import IGNORED, ClassTable
+
+FORMAT_VERSION = 1
+IMAGENET_MEAN = (123.675, 116.28, 103.53)
+IMAGENET_STD = (58.395, 57.12, 57.375)
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, allow_inf_nan=False)
+
+
+class Architecture(Record):
+    name: str
+    """A key of `networks.builders.BUILDERS`."""
+    options: dict[str, Any] = {}
+
+
+class Normalisation(Record):
+    """Applied to RGB values of 0 to 255."""
+
+    mean: tuple[float, float, float] = IMAGENET_MEAN
+    std: tuple[float, float, float] = IMAGENET_STD
+
+    @property
+    def fill(self) -> tuple[int, ...]:
+        """The colour that stands in for no-data: zero once normalised."""
+        return tuple(round(channel) for channel in self.mean)
+
+
+class Scale(Record):
+    metres_per_pixel: float | None = Field(default=None, gt=0)
+    """None for an imported checkpoint, which sees a raster at the raster's own scale."""
+
+
+class Source(Record):
+    name: str
+    terms: str
+
+
+class Card(Record):
+    format_version: int = FORMAT_VERSION
+    architecture: Architecture
+    classes: ClassTable
+    normalisation: Normalisation = Normalisation()
+    scale: Scale = Scale()
+    window: int = 512
+    overlap: int = 64
+    bfloat16: bool = False
+    """Whether the network was found to keep its answers in bfloat16."""
+    recipe: dict[str, Any] = {}
+    training_data: tuple[Source, ...] = ()
+    training: dict[str, Any] = {}
+    validation: dict[str, Any] = {}
+
+    @model_validator(mode="after")
+    def _check_classes(self) -> Self:
+        ids = [entry.id for entry in self.classes]
+        if ids != list(range(len(ids))) or not 2 <= len(ids) <= IGNORED:
+            raise ValueError(f"there must be 2 to {IGNORED} classes, with ids in order from 0")
+        return self
+
+    @property
+    def terms(self) -> str:
+        return " ".join(f"{source.name}: {source.terms}" for source in self.training_data)
+
+
+def first_fault(error: ValidationError) -> str:
+    fault = error.errors()[0]
+    field = ".".join(map(str, fault["loc"]))
+    message = fault["msg"].removeprefix("Value error, ")
+    return f"{field}: {message}" if field else message

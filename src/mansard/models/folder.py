@@ -1,0 +1,63 @@
+"""Finding and opening model folders."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from pydantic import BaseModel, ValidationError
+
+from mansard.errors import MansardError
+from mansard.models.card import FORMAT_VERSION, Card, first_fault
+
+CARD = "model.json"
+WEIGHTS = "weights.safetensors"
+ONNX = "model.onnx"
+BUNDLED = Path(__file__).parent / "bundled"
+MAX_CARD_BYTES = 16 * 2**20
+
+
+@dataclass(frozen=True)
+class Model:
+    name: str
+    folder: Path
+    card: Card
+    imported: object = field(default=None, repr=False)
+    """The temporary folder of an imported checkpoint, which lasts as long as this object."""
+
+
+class _Version(BaseModel):
+    format_version: int
+
+
+def bundled_names() -> list[str]:
+    return sorted(card.parent.name for card in BUNDLED.glob(f"*/{CARD}"))
+
+
+def find_folder(name: str | Path) -> Path | None:
+    """A bare bundled name always means the bundled model; `./name` means the folder."""
+    if isinstance(name, str) and name in bundled_names():
+        return BUNDLED / name
+    return Path(name) if (Path(name) / CARD).is_file() else None
+
+
+def open_folder(folder: Path) -> Model:
+    path = folder / CARD
+    if path.stat().st_size > MAX_CARD_BYTES:
+        raise MansardError(f"{path} is over {MAX_CARD_BYTES // 2**20} MB, so it is no model card.")
+    text = path.read_text(encoding="utf-8-sig", errors="replace")
+    try:
+        version = _Version.model_validate_json(text).format_version
+        if version > FORMAT_VERSION:
+            raise MansardError(
+                f"{path} has format {version}, and this release reads up to {FORMAT_VERSION}. "
+                "Upgrade Mansard."
+            )
+        card = Card.model_validate_json(text)
+    except ValidationError as error:
+        raise MansardError(
+            f"{path} is not a valid model card ({first_fault(error)}). Copy the model again."
+        ) from error
+    return Model(folder.resolve().name, folder, card)
+
+
+def write_card(folder: Path, card: Card) -> None:
+    (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")

@@ -1,0 +1,1 @@
+"""PyTorch modules, named after the parts of their papers."""

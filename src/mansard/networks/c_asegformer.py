@@ -1,0 +1,62 @@
+"""C_ASegformer: backbone, DLEF on each level, MDC, SegFormer's head."""
+
+from typing import Any
+
+from torch import Tensor, nn
+
+from mansard.networks.backbones import build_backbone
+from mansard.networks.contract import Network
+from mansard.networks.detail import Detail
+from mansard.networks.dlef import Dlef
+from mansard.networks.layers import resize_like
+from mansard.networks.mdc import Mdc
+from mansard.networks.segformer_head import SegformerHead
+from mansard.networks.triplet_attention import Gate
+
+DROPOUT = 0.1
+
+
+class CASegformer(Network):
+    """With `dlef` and `mdc` off and no `detail`, this is plain SegFormer."""
+
+    def __init__(
+        self,
+        classes: int,
+        *,
+        backbone: str | dict[str, Any] = "mit-b0",
+        pretrained: bool = False,
+        dlef: bool = True,
+        mdc: bool = True,
+        width: int = 256,
+        detail: int = 0,
+    ) -> None:
+        super().__init__()
+        self.backbone, widths = build_backbone(backbone, pretrained)
+        self.dlef = nn.ModuleList(Dlef(level) if dlef else nn.Identity() for level in widths)
+        self.mdc = Mdc(widths, width) if mdc else None
+        self.head: nn.Module = SegformerHead([width] * len(widths) if mdc else widths, width)
+        self.dropout = nn.Dropout(0 if detail else DROPOUT)
+        self.detail = Detail(width, detail) if detail else None
+        self.classifier = nn.Conv2d(detail or width, classes, 1)
+
+    def class_parameters(self) -> list[str]:
+        return ["classifier.weight", "classifier.bias"]
+
+    def fold(self) -> None:
+        for module in self.dlef.modules():
+            if isinstance(module, Gate):
+                module.fold()
+        if isinstance(self.head, SegformerHead):
+            self.head = self.head.folded(self.mdc.take_pointwise() if self.mdc else ())
+
+    def coarse_scores(self, images: Tensor) -> Tensor:
+        """Logits at a quarter of the image's size, or at half with the detail path."""
+        levels = [dlef(level) for dlef, level in zip(self.dlef, self.backbone(images), strict=True)]
+        features = self.dropout(self.head(self.mdc(levels) if self.mdc else levels))
+        if self.detail:
+            features = self.detail(features, images)
+        scores: Tensor = self.classifier(features)
+        return scores
+
+    def forward(self, images: Tensor) -> Tensor:
+        return resize_like(self.coarse_scores(images), images)

@@ -1,0 +1,1 @@
+"""Running models: OpenVINO on a CPU, PyTorch on a GPU, and conversion between them."""

@@ -1,0 +1,80 @@
+"""Inference on the CPU, through OpenVINO."""
+
+from pathlib import Path
+from queue import SimpleQueue
+from typing import Any
+
+import numpy as np
+import openvino as ov
+from numpy.typing import NDArray
+from openvino import opset13
+from openvino.preprocess import PrePostProcessor
+
+from mansard.errors import MansardError
+from mansard.models.card import Card
+from mansard.workers import core_count
+
+MAX_STREAMS = 4  # each holds a window's activations; further cores join these streams
+
+
+def has_bfloat16() -> bool:
+    return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+class OpenVinoPredictor:
+    batch = 1
+
+    def __init__(self, onnx: Path, card: Card, window: int, streams: int | None = None) -> None:
+        self.streams = streams or min(core_count(), MAX_STREAMS)
+        # Always pinned: left to itself, OpenVINO picks float16 on Arm, which can overflow.
+        precision = "bf16" if card.bfloat16 and has_bfloat16() else "f32"
+        self.description = f"CPU, OpenVINO, {precision}"
+        core = ov.Core()
+        try:
+            graph = core.read_model(onnx)
+            graph.reshape([1, 3, window, window])
+            compiled = core.compile_model(
+                _from_pixels_to_probabilities(graph, card),
+                "CPU",
+                {
+                    "INFERENCE_PRECISION_HINT": precision,
+                    "NUM_STREAMS": self.streams,
+                    "ENABLE_CPU_PINNING": False,
+                },
+            )
+        except RuntimeError as error:
+            raise MansardError(
+                f"Cannot load {onnx}: it is missing or damaged. Copy the whole model folder again."
+            ) from error
+        if compiled.output().shape[1] != len(card.classes):
+            raise MansardError(
+                f"{onnx} does not give the {len(card.classes)} classes that its card lists. "
+                "Copy the whole model folder again."
+            )
+        # Every tensor is made here: OpenVINO deadlocks if two threads make their first at once.
+        # The spare request waits its turn, so that a stream never idles.
+        self._idle: SimpleQueue[tuple[Any, NDArray[np.uint8], NDArray[np.float32]]] = SimpleQueue()
+        for _ in range(self.streams + 1):
+            request = compiled.create_infer_request()
+            buffers = request.get_input_tensor().data, request.get_output_tensor().data
+            self._idle.put((request, *buffers))
+
+    def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
+        request, pixels, probabilities = slot = self._idle.get()
+        try:
+            pixels[:] = windows
+            request.start_async()
+            request.wait()
+            return probabilities.copy()
+        finally:
+            self._idle.put(slot)
+
+
+def _from_pixels_to_probabilities(graph: Any, card: Card) -> Any:
+    steps = PrePostProcessor(graph)
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    normalise = steps.input().preprocess().convert_element_type(ov.Type.f32)
+    normalise.mean(list(card.normalisation.mean)).scale(list(card.normalisation.std))
+    steps.output().postprocess().custom(lambda logits: opset13.softmax(logits, 1).output(0))
+    return steps.build()

@@ -1,0 +1,135 @@
+"""Overlapping windows, and the blending of their results."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from mansard.errors import MansardError
+
+WINDOW_MULTIPLE = 32
+MAX_WINDOW = 2048
+
+
+class Box(NamedTuple):
+    """Pixels from `top` and `left` up to, and not including, `bottom` and `right`."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return self.bottom - self.top, self.right - self.left
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def within(self, shape: tuple[int, int]) -> "Box":
+        return Box(
+            max(self.top, 0),
+            max(self.left, 0),
+            min(self.bottom, shape[0]),
+            min(self.right, shape[1]),
+        )
+
+    def split(self, height: int, width: int) -> list["Box"]:
+        """Boxes of at most that size that cover this one, row by row."""
+        return [
+            Box(top, left, min(top + height, self.bottom), min(left + width, self.right))
+            for top in range(self.top, self.bottom, height)
+            for left in range(self.left, self.right, width)
+        ]
+
+
+def check_windows(window: int, overlap: int) -> None:
+    if window % WINDOW_MULTIPLE or not 2 * WINDOW_MULTIPLE <= window <= MAX_WINDOW:
+        raise MansardError(
+            f"A window of {window} px cannot be used. Give a multiple of {WINDOW_MULTIPLE} "
+            f"from {2 * WINDOW_MULTIPLE} to {MAX_WINDOW}."
+        )
+    if not 0 <= overlap <= window // 2:
+        raise MansardError(
+            f"An overlap of {overlap} px does not fit a window of {window} px. "
+            f"Give 0 to {window // 2}."
+        )
+
+
+class Span(NamedTuple):
+    """A window's place along one axis, and each of its pixels' part in the blend."""
+
+    start: int
+    weights: NDArray[np.float32]
+
+    @property
+    def stop(self) -> int:
+        return self.start + len(self.weights)
+
+
+def spans(length: int, window: int, overlap: int) -> list[Span]:
+    """The fewest evenly spread windows that share `overlap` pixels or more.
+
+    The weights sum to 1 at every pixel, and so do the products of two axes' weights.
+    """
+    size = min(window, length)
+    count = 1 + math.ceil((length - size) / (window - overlap))
+    starts = np.linspace(0, length - size, count).round().astype(int).tolist()
+    # A window knows least at its edges, where it sees half of the surroundings.
+    to_edge = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.5
+    taper = np.square(to_edge).astype(np.float32)
+    total = np.zeros(length, np.float32)
+    for start in starts:
+        total[start : start + size] += taper
+    return [Span(start, taper / total[start : start + size]) for start in starts]
+
+
+def weighted(scores: NDArray[np.float32], row: Span, column: Span) -> NDArray[np.float32]:
+    """A window's scores (classes, H, W), cut to its spans and ready to be summed."""
+    weights = np.outer(row.weights, column.weights)
+    return scores[:, : weights.shape[0], : weights.shape[1]] * weights
+
+
+class Blend:
+    """The sum of weighted windows, of which only a few rows are in memory at a time.
+
+    `windows` gives the result of `weighted` for each row and column in turn, or None for
+    a window that was skipped.
+    """
+
+    def __init__(
+        self,
+        rows: list[Span],
+        columns: list[Span],
+        classes: int,
+        windows: Iterator[NDArray[np.float32] | None],
+    ) -> None:
+        self._rows = list(reversed(rows))
+        self._columns = columns
+        self._windows = windows
+        self._top, self._left = 0, columns[0].start
+        self._sums = np.zeros((classes, 0, columns[-1].stop - self._left), np.float32)
+
+    def _add_row(self, row: Span, keep_from: int) -> None:
+        top = min(keep_from, row.start)
+        kept = self._sums[:, top - self._top :]
+        self._sums = np.zeros((len(kept), row.stop - top, kept.shape[2]), np.float32)
+        self._sums[:, : kept.shape[1]] = kept
+        self._top = top
+        for column in self._columns:
+            if (window := next(self._windows)) is not None:
+                columns = slice(column.start - self._left, column.stop - self._left)
+                self._sums[:, row.start - top :, columns] += window
+
+    def read(self, box: Box) -> NDArray[np.float32]:
+        """Blended scores (classes, H, W). No box may start above an earlier one."""
+        while self._rows and self._rows[-1].start < box.bottom:
+            self._add_row(self._rows.pop(), keep_from=box.top)
+        return self._sums[
+            :,
+            box.top - self._top : box.bottom - self._top,
+            box.left - self._left : box.right - self._left,
+        ]

@@ -1,0 +1,72 @@
+"""Augmentation that makes one survey's imagery look like other light and other sensors."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+Image = NDArray[Any]
+"""RGB (H, W, 3), uint8."""
+
+LUMA = np.array([0.299, 0.587, 0.114])
+GREY_CHANCE = 0.12
+ROOF_CHANCE = 0.25
+
+
+def _factor(random: Generator, most: float, size: int | None = None) -> Any:
+    """A multiplier between 1/`most` and `most`, as likely to halve as to double."""
+    return most ** random.uniform(-1, 1, size)
+
+
+def recolour(image: Image, built: NDArray[np.bool_], random: Generator) -> Image:
+    """Other roofs, hue, saturation, exposure and haze. Some become grey, like a pan band."""
+    if random.random() < ROOF_CHANCE:
+        image = _repaint_roofs(image, built, random)
+
+    if random.random() < GREY_CHANCE:
+        # A panchromatic band sees near-infrared, in which leaves are bright.
+        mix = np.tile(LUMA + random.uniform(0, 1) * np.array([-0.6, 1.2, -0.6]), (3, 1))
+        cast, tint = np.ones(3), np.ones(3)
+    else:
+        hue = cv2.Rodrigues(np.ones(3) / np.sqrt(3) * random.normal(0, 0.3))[0]
+        saturation = _factor(random, 2)
+        mix = (saturation * np.eye(3) + (1 - saturation) * LUMA) @ hue
+        cast, tint = _factor(random, 1.12, 3), _factor(random, 1.12, 3)
+    levels = np.linspace(0, 1, 256)[:, None] ** (_factor(random, 1.6) * tint)
+    haze = random.uniform(-0.12, 0.2)
+    levels = (haze + levels * (1 - haze)) * _factor(random, 1.45) * cast
+    table = np.rint(levels.clip(0, 1) * 255).astype(np.uint8)
+    return cv2.LUT(cv2.transform(image, mix), table[None])
+
+
+def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) -> Image:
+    """Turn the roofs of some districts white, or another colour, and keep their texture."""
+    gain = random.uniform(0.7, 1.6) * _factor(random, 1.3 if random.random() < 0.5 else 1, 3)
+    lift = np.full(3, random.uniform(0, 110))
+    painted = cv2.transform(image, np.column_stack([np.diag(gain), lift]))
+    districts = cv2.resize(
+        random.integers(0, 2, (4, 4), np.uint8), built.shape[::-1], interpolation=cv2.INTER_NEAREST
+    )
+    # Feathered, so that the paint does not give the label's outline away.
+    cover = cv2.blur((districts & built).astype(np.float32), (3, 3))
+    return cv2.blendLinear(painted, image, cover, 1 - cover)
+
+
+def change_optics(image: Image, random: Generator) -> Image:
+    """Softer or sharper, sometimes noisy, sometimes compressed."""
+    soft = cv2.GaussianBlur(image, (0, 0), random.uniform(0.5, 1.2))
+    sharpening = random.uniform(0.3, 1.5)
+    if random.random() < 0.5:
+        image = soft
+    else:
+        image = cv2.addWeighted(image, 1 + sharpening, soft, -sharpening, 0)
+    if random.random() < 0.3:
+        noise = random.integers(0, 256, image.shape, np.uint8)
+        strength = random.uniform(0.02, 0.1)
+        image = cv2.addWeighted(image, 1, noise, strength, -127.5 * strength)
+    if random.random() < 0.25:
+        quality = (cv2.IMWRITE_JPEG_QUALITY, int(random.integers(40, 90)))
+        image = np.asarray(cv2.imdecode(cv2.imencode(".jpg", image, quality)[1], cv2.IMREAD_COLOR))
+    return image
