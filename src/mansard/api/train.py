@@ -78,8 +78,8 @@ def train(
     )
     with exclusive(folder, folder):
         card, scores = run_job(job, folder, resume, progress)
-    counts = (card.training[key] for key in ("steps", "best_step", "skipped_steps"))
-    return Training(folder, *counts, validation=scores, caveat=card.validation["caveat"])
+    counts = {key: card.training[key] for key in ("steps", "best_step", "skipped_steps")}
+    return Training(folder, **counts, validation=scores, caveat=card.validation["caveat"])
 
 
 def _check_output(folder: Path, settings: Path, last: Path, resume: bool, overwrite: bool) -> None:
@@ -94,5 +94,5 @@ def _check_output(folder: Path, settings: Path, last: Path, resume: bool, overwr
         raise MansardError(f"{folder} already holds a model. Add --overwrite to replace it.")
     if last.exists():
         raise MansardError(
-            f"{folder} holds an unfinished run. Add --resume to go on, or --overwrite to start again."
+            f"{folder} holds an unfinished run. Add --resume to go on, or --overwrite to restart."
         )

@@ -35,7 +35,7 @@ class Label:
         """Class ids (H, W), on a grid whose cells are `scale` pixels."""
         with gdal.open_raster_file(self.path) as dataset, gdal.reading(self.path):
             codes = _codes(dataset, box, scale)
-        ids = (codes == self.building).astype(np.uint8)
+        ids: NDArray[np.uint8] = (codes == self.building).astype(np.uint8)
         ids[(codes != 0) & (codes != self.building)] = IGNORED
         return ids
 

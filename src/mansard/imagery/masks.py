@@ -55,7 +55,7 @@ def mask_writer(
     def write(box: Box, ids: NDArray[np.uint8]) -> None:
         with writing(name, *gdal.GDAL_ERRORS):
             dataset.write(ids[None], window=gdal.window_of(box))
-        boxes.append((box, np.count_nonzero(ids)))
+        boxes.append((box, int(np.count_nonzero(ids))))
 
     with dataset:
         dataset.write_colormap(1, {entry.id: entry.colour for entry in classes})

@@ -25,9 +25,10 @@ def refuse_to_replace(path: Path, overwrite: bool, inputs: Iterable[Path] = ()) 
 @contextmanager
 def writing(path: Path, *errors: type[BaseException]) -> Iterator[None]:
     """Turn a full disk or a read-only folder into a refusal."""
+    failures: tuple[type[BaseException], ...] = (OSError, *errors)
     try:
         yield
-    except (OSError, *errors) as error:
+    except failures as error:
         reason = getattr(error, "strerror", None) or " ".join(str(error).split())[-200:]
         raise MansardError(
             f"Cannot write {path}: {reason}. Check the free space, the permissions, and that "

@@ -1,5 +1,6 @@
 """Encoders that give four feature maps, at strides 4, 8, 16 and 32."""
 
+import logging
 from typing import Any
 
 from torch import nn
@@ -29,6 +30,8 @@ def build_backbone(name: str | dict[str, Any], pretrained: bool) -> tuple[nn.Mod
             f"Unknown backbone {name!r}. Use mit-b0 to mit-b5, or a timm model such as "
             "timm/resnet18.a1_in1k."
         )
+    # timm warns that the classifier's weights go unused, which is the point of a backbone.
+    logging.getLogger("timm").setLevel(logging.ERROR)
     try:
         encoder: Any = timm.create_model(
             architecture, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)

@@ -49,7 +49,7 @@ class EfficientAttention(nn.Module):
         self.reduce_norm = nn.LayerNorm(width) if reduction > 1 else nn.Identity()
 
     def _by_head(self, tokens: Tensor) -> Tensor:
-        return tokens.flatten(1, 2).unflatten(2, (self.heads, -1)).transpose(1, 2)
+        return torch.unflatten(tokens.flatten(1, 2), 2, (self.heads, -1)).transpose(1, 2)
 
     def forward(self, tokens: Tensor) -> Tensor:
         context = tokens

@@ -11,6 +11,7 @@ import transformers
 from safetensors import SafetensorError
 from safetensors.torch import load_file, save_file
 from torch import Tensor
+from transformers.utils.hub import cached_file
 
 from mansard.classes import ClassTable, SegmentClass
 from mansard.errors import MansardError
@@ -59,7 +60,7 @@ def _classes(labels: dict[int, str]) -> ClassTable:
 
 
 def _normalisation(name: str) -> Normalisation:
-    path = transformers.utils.cached_file(
+    path = cached_file(
         name, "preprocessor_config.json", _raise_exceptions_for_missing_entries=False
     )
     settings = json.loads(Path(path).read_bytes()) if path else {}
@@ -83,9 +84,8 @@ def _download(name: str) -> tuple[Any, set[str]]:
     for key, value in _FIXED_SETTINGS.items():
         if settings[key] != value:
             raise ValueError(f"its {key} is {settings[key]}, and only {value} is read")
-    network, report = transformers.SegformerForSemanticSegmentation.from_pretrained(
-        name, use_safetensors=True, output_loading_info=True
-    )
+    load: Any = transformers.SegformerForSemanticSegmentation.from_pretrained
+    network, report = load(name, use_safetensors=True, output_loading_info=True)
     return network, set(report["missing_keys"])
 
 

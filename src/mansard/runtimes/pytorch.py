@@ -22,7 +22,8 @@ GPU_BATCH = 8
 def normalise(pixels: Tensor, normalisation: Normalisation) -> Tensor:
     """RGB (N, H, W, 3), 0 to 255, to a network's input (N, 3, H, W), channels last in memory."""
     mean, std = torch.tensor([normalisation.mean, normalisation.std], device=pixels.device)
-    return ((pixels - mean) / std).permute(0, 3, 1, 2)
+    normalised: Tensor = (pixels - mean) / std
+    return normalised.permute(0, 3, 1, 2)
 
 
 def load_network(card: Card, weights: Path) -> Network:

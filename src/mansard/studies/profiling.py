@@ -22,7 +22,7 @@ def count_macs(network: Network, size: int) -> int:
     # The counter does not see inside the CPU's fused attention kernel.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
         network.eval()(torch.zeros(1, 3, size, size))
-    return counter.get_total_flops() // 2
+    return int(counter.get_total_flops()) // 2
 
 
 @dataclass

@@ -50,7 +50,7 @@ def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) ->
         random.integers(0, 2, (4, 4), np.uint8), built.shape[::-1], interpolation=cv2.INTER_NEAREST
     )
     # Feathered, so that the paint does not give the label's outline away.
-    cover = cv2.blur((districts & built).astype(np.float32), (3, 3))
+    cover = cv2.blur(np.logical_and(districts, built).astype(np.float32), (3, 3))
     return cv2.blendLinear(painted, image, cover, 1 - cover)
 
 
