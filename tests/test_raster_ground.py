@@ -6,8 +6,10 @@ import pytest
 import shapely
 from rasterio import Affine
 from rasterio.control import GroundControlPoint
+from rasterio.crs import CRS
+from rasterio.features import rasterize
 from rasterio.transform import from_origin
-from rasterio.warp import calculate_default_transform, reproject, transform_geom
+from rasterio.warp import calculate_default_transform, reproject
 from scenes import HOUSE_AREAS, HOUSES, ORIGIN, UTM, iou, paint, roofs, write
 
 import mansard
@@ -60,8 +62,11 @@ def test_any_crs_gives_square_pixels_true_areas_and_the_right_place(tmp_path, fi
     layer, _ = find(path, min_area=400)
     assert sorted(layer.columns["area_m2"]) == pytest.approx(HOUSE_AREAS[1:], rel=0.03)
     layer, _ = find(path)
-    back = [shapely.geometry.shape(transform_geom(layer.crs, UTM, p)) for p in layer.polygons]
-    assert overlap(back, built_ground()) > 0.95
+    assert CRS.from_user_input(layer.crs) == CRS.from_user_input(crs)
+    assert (
+        iou(rasterize(layer.polygons, (height, width), transform=transform) > 0, warped[0] > 128)
+        > 0.95
+    )
 
 
 @pytest.mark.parametrize("turn", [Affine.rotation(30), Affine.scale(1, -1), Affine.scale(-1, 1)])
@@ -78,7 +83,7 @@ def test_a_site_grid_is_measured_in_its_own_units(tmp_path, find):
 
 
 @pytest.mark.parametrize("name", ["in.png", "in.jpg", "in.tif"])
-def test_no_georeference_asks_for_gsd_and_gives_pixel_coordinates(tmp_path, find, name):
+def test_no_georeference_asks_for_gsd_and_gives_pixel_coordinates(tmp_path, find, red_roofs, name):
     raster = write(tmp_path / name, RGB, crs=None, transform=None)
     with pytest.raises(MansardError, match=r"no georeference.*--gsd"):
         find(raster)
@@ -87,7 +92,7 @@ def test_no_georeference_asks_for_gsd_and_gives_pixel_coordinates(tmp_path, find
     assert overlap(layer.polygons, built_ground(Affine.identity())) > 0.97
     assert sorted(4 * layer.columns["area_m2"]) == pytest.approx(HOUSE_AREAS, rel=0.03)
     with pytest.raises(MansardError, match="GeoJSON holds longitude"):
-        mansard.footprints(raster, tmp_path / "out.geojson", gsd=0.5)
+        mansard.footprints(raster, tmp_path / "out.geojson", model=red_roofs, gsd=0.5)
 
 
 def test_a_world_file_places_the_polygons_but_does_not_say_its_units(tmp_path, find):

@@ -1,14 +1,17 @@
 """`model.json`: all that is known of a model but its weights."""
 
-from typing import Any, Self
+from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mansard.classes import IGNORED, ClassTable
+from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE
 
 FORMAT_VERSION = 1
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
+
+Side = Annotated[int, Field(ge=2 * WINDOW_MULTIPLE, le=MAX_WINDOW, multiple_of=WINDOW_MULTIPLE)]
 
 
 class Record(BaseModel):
@@ -49,8 +52,8 @@ class Card(Record):
     classes: ClassTable
     normalisation: Normalisation = Normalisation()
     scale: Scale = Scale()
-    window: int = 512
-    overlap: int = 64
+    window: Side = 512
+    overlap: int = Field(default=64, ge=0)
     bfloat16: bool = False
     """Whether the network was found to keep its answers in bfloat16."""
     recipe: dict[str, Any] = {}
@@ -59,10 +62,12 @@ class Card(Record):
     validation: dict[str, Any] = {}
 
     @model_validator(mode="after")
-    def _check_classes(self) -> Self:
+    def _check(self) -> Self:
         ids = [entry.id for entry in self.classes]
         if ids != list(range(len(ids))) or not 2 <= len(ids) <= IGNORED:
             raise ValueError(f"there must be 2 to {IGNORED} classes, with ids in order from 0")
+        if self.overlap > self.window // 2:
+            raise ValueError("the overlap must be at most half of the window")
         return self
 
     @property

@@ -86,7 +86,7 @@ def fit(
         log.info("Resuming at step %d.", tally.step)
     # Accelerate and CUDA graphs rewire the network that trains, so a plain twin is scored.
     twin = copy.deepcopy(network)
-    stepper = Stepper(make_accelerator(plan.device), network, plan.recipe, plan.card)
+    stepper = Stepper(make_accelerator(plan.device, plan.recipe), network, plan.recipe, plan.card)
     if saved:
         stepper.optimiser.load_state_dict(saved["optimiser"])
 

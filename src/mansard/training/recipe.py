@@ -7,8 +7,8 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mansard.errors import MansardError
-from mansard.models.card import Architecture, first_fault
-from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE, check_windows
+from mansard.models.card import Architecture, Side, first_fault
+from mansard.tiling import check_windows
 
 BUILT_IN = Path(__file__).parent / "recipes"
 DEFAULT = "c-asegformer-cpu"
@@ -16,7 +16,6 @@ MAX_BYTES = 64 * 2**10
 NETWORK_OPTIONS = {"backbone", "dlef", "mdc", "width", "detail"}
 
 Chance = Annotated[float, Field(ge=0, le=1)]
-Side = Annotated[int, Field(ge=2 * WINDOW_MULTIPLE, le=MAX_WINDOW, multiple_of=WINDOW_MULTIPLE)]
 
 
 class Recipe(BaseModel):
@@ -44,6 +43,7 @@ class Recipe(BaseModel):
     weight_decay: float = Field(default=0.01, ge=0)
     warmup: float = Field(default=0, ge=0, lt=1)
     dice_weight: float = Field(default=0, ge=0)
+    mixed_precision: bool = True
     validations: int = Field(default=10, ge=1)
 
     rotation: float = Field(default=15, ge=0, le=180)

@@ -10,6 +10,7 @@ from torch import Tensor
 
 from mansard.models.card import Card
 from mansard.networks.contract import Network
+from mansard.runtimes.openvino_cpu import has_bfloat16
 from mansard.runtimes.pytorch import normalise
 from mansard.training.losses import segmentation_loss
 from mansard.training.recipe import Recipe
@@ -17,13 +18,19 @@ from mansard.training.recipe import Recipe
 DECAY_POWER = 1.0  # SegFormer's polynomial schedule
 
 
-def make_accelerator(device: str) -> Accelerator:
+def _has_bfloat16(device: str) -> bool:
+    """In hardware: emulated, it is slower than float32."""
+    if device == "cuda":
+        return torch.cuda.is_bf16_supported(including_emulation=False)
+    return device == "cpu" and has_bfloat16()
+
+
+def make_accelerator(device: str, recipe: Recipe) -> Accelerator:
     # Accelerate keeps its device for the whole process, which would bind a notebook's later runs.
     AcceleratorState._reset_state(reset_partial_state=True)
-    mixed = device == "cuda" and torch.cuda.is_bf16_supported(including_emulation=False)
     return Accelerator(
         cpu=device == "cpu",
-        mixed_precision="bf16" if mixed else "no",
+        mixed_precision="bf16" if recipe.mixed_precision and _has_bfloat16(device) else "no",
         # CUDA graphs cannot replay autocast's cache of weights.
         kwargs_handlers=[AutocastKwargs(cache_enabled=False)],
     )
