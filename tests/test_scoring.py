@@ -57,6 +57,14 @@ def test_saved_masks_score_as_the_model_does(tmp_path, dataset, red_roofs):
     assert 0.8 < by_model.miou < 0.99
 
 
+@pytest.mark.parametrize("photometric", ["minisblack", "miniswhite"])
+def test_one_bit_masks_have_white_buildings(tmp_path, dataset, red_roofs, photometric):
+    for label in dataset.glob("*_labels/*"):
+        bits = (read_mask(label) > 0) == (photometric == "minisblack")
+        write(label, bits[None].astype("uint8"), nbits=1, photometric=photometric)
+    assert mansard.evaluate(dataset, tmp_path / "out", model=red_roofs).scores.miou == 1
+
+
 def test_colour_masks_are_read(tmp_path, dataset, red_roofs):
     for label in dataset.glob("*_labels/*"):
         write(label, read_mask(label) * np.uint8([1, 0, 0])[:, None, None])

@@ -16,7 +16,7 @@ from mansard.datasets.massachusetts import read_massachusetts
 from mansard.models.folder import open_folder
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 from mansard.runtimes.pytorch import TorchPredictor, network_of
-from mansard.training import loop, stepping
+from mansard.training import stepping
 from mansard.training.crops import Crops
 from mansard.training.losses import segmentation_loss
 from mansard.training.recipe import Recipe, load_recipe, recipe_names
@@ -81,9 +81,7 @@ def test_the_onnx_file_matches_pytorch_at_another_size_and_names_no_path(trained
     assert b"site-packages" not in (trained.model / "model.onnx").read_bytes()
 
 
-def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
-    setup, trained, tmp_path, monkeypatch
-):
+def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(setup, trained, tmp_path):
     def interrupt(done, status):
         if done > 0.9:
             raise KeyboardInterrupt
@@ -97,7 +95,6 @@ def test_a_resumed_run_ends_with_the_weights_of_an_unbroken_one(
     with pytest.raises(MansardError, match="other seed"):
         train(setup, tmp_path, resume=True, seed=1)
 
-    monkeypatch.setattr(loop, "SAVE_EVERY_SECONDS", 0)
     train(setup, tmp_path, resume=True)
     resumed, unbroken = (Run(folder).load()[1]["network"] for folder in (tmp_path, trained.model))
     torch.testing.assert_close(resumed, unbroken, atol=0, rtol=0)
@@ -199,6 +196,7 @@ def test_built_in_recipes_load_and_the_papers_is_the_default_of_each_key():
     ("text", "cause"),
     [
         ("stpes = 3", "stpes"),
+        ("", "empty"),
         ("crop = 100", "multiple of 32"),
         ("overlap = 500", "overlap of 500"),
         ("learning_rate = 0,001", "line 1"),

@@ -40,7 +40,7 @@ def profile(
     from mansard.studies.profiling import count_macs, median_seconds, peak_memory
 
     name, chosen = as_name(model), choose_device(device)
-    if not find_folder(name) and (name in recipe_names() or Path(name).suffix == ".toml"):
+    if not find_folder(name) and (name in recipe_names() or Path(name).suffix.lower() == ".toml"):
         opened = None
         card = Card(architecture=load_recipe(name).architecture, classes=BUILDINGS)
         network = build_network(card.architecture, len(card.classes))

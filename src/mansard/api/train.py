@@ -76,7 +76,7 @@ def train(
         gsd=gsd,
         device=choose_device(device),
     )
-    with exclusive(folder, folder):
+    with exclusive(run.folder, folder):
         card, scores = run_job(job, folder, resume, progress)
     counts = {key: card.training[key] for key in ("steps", "best_step", "skipped_steps")}
     return Training(folder, **counts, validation=scores, caveat=card.validation["caveat"])

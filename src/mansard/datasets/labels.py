@@ -20,7 +20,11 @@ def _codes(dataset: Any, box: Box, scale: tuple[float, float] = (1, 1)) -> NDArr
     """One number for each pixel: its value, its palette index, or its colour as 0xRRGGBB."""
     where = {"window": gdal.window_of(box, scale), "out_shape": box.shape}
     if dataset.count < 3:
-        return np.asarray(dataset.read(1, **where))
+        values = np.asarray(dataset.read(1, **where))
+        # Many programs save 1-bit TIFFs with 0 for white.
+        if dataset.tags(ns="IMAGE_STRUCTURE").get("MINISWHITE") == "YES":
+            return len(dataset.colormap(1)) - 1 - values
+        return values
     red, green, blue = dataset.read((1, 2, 3), out_dtype="int32", **where)
     return np.asarray(np.where((red == green) & (red == blue), red, red << 16 | green << 8 | blue))
 

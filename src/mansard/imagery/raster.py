@@ -79,7 +79,7 @@ class Raster:
         Strips too wide for the cache would be decoded again for every window, so they
         are copied once into a temporary tiled file.
         """
-        if not self._striped or 2 * rows * self._row_bytes <= gdal.CACHE_BYTES:
+        if not self._striped or 4 * rows * self._row_bytes <= gdal.CACHE_BYTES:
             return
         if self._row_bytes * self.shape[0] <= gdal.CACHE_BYTES // 2:
             return

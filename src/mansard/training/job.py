@@ -28,7 +28,7 @@ from mansard.scoring.splits import score_model
 from mansard.tiling import Box
 from mansard.training.crops import Crops
 from mansard.training.loop import Plan, fit
-from mansard.training.recipe import Recipe
+from mansard.training.recipe import NETWORK_OPTIONS, Recipe
 from mansard.training.run import Run
 from mansard.training.scenes import Scenes
 from mansard.training.starting import starting_network
@@ -67,6 +67,12 @@ def _draft_card(job: Job) -> Card:
         sizes = [_pixel_size(sample, job.gsd) for sample in job.samples("train")]
         scale = float(f"{statistics.median(sizes):.3g}")
     layout = start if start and job.keeps_network else recipe
+    used = recipe.model_dump(exclude=NETWORK_OPTIONS) | layout.architecture.options
+    used |= {
+        "network": layout.architecture.name,
+        "window": layout.window,
+        "overlap": layout.overlap,
+    }
     sources = [*(start.training_data if start else ()), *(d.source for d in job.datasets)]
     if not start and recipe.pretrained and recipe.backbone.startswith("timm/"):
         terms = "Backbone pretrained on ImageNet; see its model card for terms."
@@ -78,7 +84,7 @@ def _draft_card(job: Job) -> Card:
         scale=Scale(metres_per_pixel=scale),
         window=layout.window,
         overlap=layout.overlap,
-        recipe=recipe.model_dump(),
+        recipe=used,
         training_data=tuple(dict.fromkeys(sources)),
     )
 
@@ -96,7 +102,6 @@ def _settings(job: Job, card: Card) -> dict[str, Any]:
     samples = job.samples("train") + job.samples("val")
     return {
         **card.recipe,
-        "architecture": card.architecture.model_dump(),
         "minutes": job.minutes,
         "seed": job.seed,
         "gsd": job.gsd,

@@ -58,7 +58,7 @@ class Recipe(BaseModel):
     @property
     def architecture(self) -> Architecture:
         options = self.model_dump(include=NETWORK_OPTIONS, exclude_none=True)
-        return Architecture(name=self.network, options=options)
+        return Architecture(name=self.network.strip().lower(), options=options)
 
 
 def recipe_names() -> list[str]:
@@ -75,7 +75,10 @@ def load_recipe(name: str | Path) -> Recipe:
     if path.stat().st_size > MAX_BYTES:
         raise MansardError(f"{path} is over {MAX_BYTES // 2**10} kB, so it is no recipe.")
     try:
-        recipe = Recipe.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if not settings:
+            raise MansardError("it is empty. docs/training.md lists a recipe's keys.")
+        recipe = Recipe.model_validate(settings)
         check_windows(recipe.window, recipe.overlap)
     except ValidationError as error:
         raise MansardError(
