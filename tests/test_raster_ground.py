@@ -14,9 +14,9 @@ from scenes import HOUSE_AREAS, HOUSES, ORIGIN, UTM, iou, paint, roofs, write
 
 import mansard
 from mansard import MansardError
-from mansard.aerial.scene import Scene
 from mansard.imagery.raster import Raster
 from mansard.models.folder import open_folder
+from mansard.models.scene import Scene
 
 TRUTH = roofs()
 RGB = paint(TRUTH)

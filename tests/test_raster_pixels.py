@@ -8,8 +8,8 @@ from scenes import GRASS, HOUSE_AREAS, ROOF, iou, paint, read_layer, roofs, writ
 
 import mansard
 from mansard import MansardError
-from mansard.aerial import segmenting
 from mansard.imagery import gdal
+from mansard.runtimes import segmenting
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 
 TRUTH = roofs()

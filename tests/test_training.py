@@ -12,7 +12,7 @@ from torch.utils.data import DataLoader
 import mansard
 from mansard import MansardError
 from mansard.classes import BUILDINGS, SegmentClass
-from mansard.datasets.massachusetts import read_massachusetts
+from mansard.datasets.reading import read_dataset
 from mansard.models.folder import open_folder
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 from mansard.runtimes.pytorch import TorchPredictor, network_of
@@ -63,7 +63,7 @@ def test_it_learns_and_writes_a_model_that_scores_as_its_card_says(setup, traine
     scores = mansard.evaluate(setup / "town", tmp_path, model=trained.model, split="val").scores
     assert scores.classes["building"].iou > 0.7
     assert card["validation"]["miou"] == pytest.approx(scores.miou, abs=0.002)
-    assert card["scale"] == {"metres_per_pixel": 1}
+    assert card["scale"]["metres_per_pixel"] == 1
     assert card["recipe"]["learning_rate"] == 3e-3
 
     board = EventAccumulator(str(Run(trained.model).logs)).Reload()
@@ -151,7 +151,7 @@ def test_labels_without_a_building_are_refused(setup, tmp_path):
 
 
 def crops_of(setup, card, memory=2**30, **settings):
-    scenes = Scenes(read_massachusetts(setup / "town").split("train"), card, None, memory)
+    scenes = Scenes(read_dataset(setup / "town").split("train"), card, memory)
     return Crops(scenes, Recipe(**settings), card, seed=0)
 
 
@@ -177,13 +177,13 @@ def test_spawned_workers_give_the_same_crops(setup, red_roofs):
 def test_ignored_pixels_never_touch_the_loss():
     logits = torch.randn(2, 3, 8, 8, requires_grad=True)
     ids = torch.randint(3, (2, 8, 8), dtype=torch.uint8)
-    ids[0] = 255
+    ids[0], plain = 255, torch.eye(256, 3, dtype=torch.bool)
     expected = torch.nn.functional.cross_entropy(logits, ids.long(), ignore_index=255)
-    torch.testing.assert_close(segmentation_loss(logits, ids, 0), expected)
-    segmentation_loss(logits, ids, 1).backward()
+    torch.testing.assert_close(segmentation_loss(logits, ids, plain, 0), expected)
+    segmentation_loss(logits, ids, plain, 1).backward()
     assert not logits.grad[0].any()
     assert logits.grad[1].all()
-    assert segmentation_loss(logits, torch.full_like(ids, 255), 1) == 0
+    assert segmentation_loss(logits, torch.full_like(ids, 255), plain, 1) == 0
 
 
 def test_built_in_recipes_load_and_the_papers_is_the_default_of_each_key():

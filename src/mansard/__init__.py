@@ -1,6 +1,7 @@
 """Mansard: measurements of the built environment from imagery."""
 
 import importlib
+import logging
 import os
 from typing import TYPE_CHECKING, Any
 
@@ -11,7 +12,12 @@ os.environ["OPENVINO_TELEMETRY_OPTOUT"] = "1"
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
 
+logging.getLogger(__name__).addHandler(logging.NullHandler())
+
 if TYPE_CHECKING:
+    from mansard.api.dataset_check import dataset_check
+    from mansard.api.dataset_convert import dataset_convert
+    from mansard.api.dataset_split import dataset_split
     from mansard.api.demo import demo
     from mansard.api.evaluate import evaluate
     from mansard.api.footprints import footprints
@@ -19,7 +25,17 @@ if TYPE_CHECKING:
     from mansard.api.train import train
 
 __version__ = "0.1.0"
-__all__ = ["MansardError", "demo", "evaluate", "footprints", "profile", "train"]
+__all__ = [
+    "MansardError",
+    "dataset_check",
+    "dataset_convert",
+    "dataset_split",
+    "demo",
+    "evaluate",
+    "footprints",
+    "profile",
+    "train",
+]
 
 
 def __getattr__(name: str) -> Any:

@@ -10,10 +10,10 @@ import shapely
 from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
 
-from mansard.aerial.scene import Scene
 from mansard.aerial.tracing import Geometries
 from mansard.errors import MansardError
 from mansard.imagery.staging import writing
+from mansard.models.scene import Scene
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
 LAYER_OPTIONS = {
@@ -52,8 +52,10 @@ class FootprintWriter:
         self._draft, self._name, self._driver = draft.absolute(), name, driver_for(name)
         scratch = self._draft.parent.parent / "scratch.gpkg"
         self._package = self._draft if self._driver == "GPKG" else scratch
-        self._transform = scene.raster.transform
-        self._crs = scene.raster.crs.to_wkt() if scene.ground.georeferenced else None
+        self._transform = scene.image.transform
+        self._crs = (
+            crs.to_wkt() if (crs := scene.image.crs) and scene.ground.georeferenced else None
+        )
         self._waiting: list[tuple[NDArray[Any], Columns]] = []
         self._waiting_bytes = 0
         self._written: int | None = None

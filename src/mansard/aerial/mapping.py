@@ -5,9 +5,9 @@ import shapely
 from mansard.aerial.coverage import Coverage
 from mansard.aerial.joining import Joiner
 from mansard.aerial.layers import FootprintWriter
-from mansard.aerial.scene import Scene
-from mansard.aerial.segmenting import Tile
 from mansard.classes import IGNORED, ClassTable
+from mansard.models.scene import Scene
+from mansard.runtimes.segmenting import Tile
 
 
 class Mapper:
@@ -16,7 +16,7 @@ class Mapper:
     ) -> None:
         self._ground, self._writer, self._min_area = scene.ground, writer, min_area
         self._joiners = {
-            entry: Joiner(scene.raster.shape) for entry in classes if entry.role != "background"
+            entry: Joiner(scene.image.shape) for entry in classes if entry.role != "background"
         }
         self.coverage = Coverage()
 

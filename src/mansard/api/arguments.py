@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from os import PathLike
 from pathlib import Path
+from typing import overload
 
 from mansard.errors import MansardError
 
@@ -20,6 +21,12 @@ def as_paths(paths: AnyPath | Sequence[AnyPath]) -> list[Path]:
     return [as_path(path) for path in listed]
 
 
-def as_name(name: AnyPath) -> str | Path:
-    """A model or recipe: text may be a built-in name, and a path object never is."""
+@overload
+def as_name(name: AnyPath) -> str | Path: ...
+@overload
+def as_name(name: None) -> None: ...
+def as_name(name: AnyPath | None) -> str | Path | None:
+    """A model, recipe or table: text may be a built-in name, and a path object never is."""
+    if name is None:
+        return None
     return name if isinstance(name, str) and not name.startswith("~") else as_path(name)

@@ -9,15 +9,16 @@ from pathlib import Path
 
 from mansard.aerial.layers import FootprintWriter, driver_for, layer_companions
 from mansard.aerial.mapping import Mapper
-from mansard.aerial.scene import Scene
-from mansard.aerial.segmenting import segment
 from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
 from mansard.errors import MansardError
 from mansard.imagery.masks import check_mask_name, mask_companions, mask_writer
 from mansard.imagery.raster import Raster
 from mansard.imagery.staging import refuse_to_replace, staged
 from mansard.models.card import Card
+from mansard.models.folder import check_viewpoint
+from mansard.models.scene import Scene
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
+from mansard.runtimes.segmenting import segment
 from mansard.tiling import check_windows
 from mansard.workers import Progress, no_progress
 
@@ -64,12 +65,14 @@ def footprints(
         raise MansardError(f"--min-area {min_area:g} is no area. Give square metres, 0 or more.")
     opened = open_model(as_name(model))
     card = _with_windows(opened.card, window, overlap)
+    check_viewpoint(opened, aerial=True, subject=source)
 
     with Raster(source, bands) as raster, ExitStack() as drafts:
         scene = Scene(raster, card, gsd)
-        _check_outputs(path, mask_path, scene, overwrite)
+        reading = _reading(raster, scene, card)
+        _check_outputs(path, mask_path, raster, scene, overwrite)
         predictor = load_predictor(opened, choose_device(device), card.window)
-        log.info("%s. Model %s on %s.", scene, opened.name, predictor.description)
+        log.info("%s. Model %s on %s.", reading, opened.name, predictor.description)
 
         # Neither output takes its name until both are whole.
         draft = drafts.enter_context(staged(path, layer_companions(path)))
@@ -93,7 +96,7 @@ def footprints(
         writer.finish(coverage, {"source": source.name, "model": opened.name, "terms": card.terms})
     if not len(coverage):
         log.info("%s holds only no-data.", source.name)
-    return Footprints(path, mask_path, writer.count, writer.area_m2, str(scene))
+    return Footprints(path, mask_path, writer.count, writer.area_m2, reading)
 
 
 def _one_raster(paths: list[Path]) -> Path:
@@ -113,13 +116,30 @@ def _with_windows(card: Card, window: int | None, overlap: int | None) -> Card:
     return card.model_copy(update={"window": window, "overlap": overlap})
 
 
-def _check_outputs(path: Path, mask: Path | None, scene: Scene, overwrite: bool) -> None:
+def _reading(raster: Raster, scene: Scene, card: Card) -> str:
+    down, across = scene.ground.pixel_size
+    size = " × ".join(dict.fromkeys((f"{across:.3g}", f"{down:.3g}")))
+    parts = [
+        f"{raster.path.name}: {raster.shape[1]:,} × {raster.shape[0]:,} px of {size} m"
+        + (" by its CRS" if scene.ground.georeferenced else " by --gsd"),
+        str(raster.bands),
+    ]
+    if raster.dtype != "uint8":
+        parts.append(f"{raster.dtype} stretched to 8 bits")
+    if scene.scale != (1, 1):
+        parts.append(f"resampled to {card.scale.metres_per_pixel:.3g} m")
+    return "; ".join(parts)
+
+
+def _check_outputs(
+    path: Path, mask: Path | None, raster: Raster, scene: Scene, overwrite: bool
+) -> None:
     if driver_for(path) == "GeoJSON" and not scene.ground.on_earth:
         raise MansardError(
-            f"GeoJSON holds longitude and latitude, and {scene.raster.path} has no CRS that "
+            f"GeoJSON holds longitude and latitude, and {scene.image.path} has no CRS that "
             "gives them. Write a .gpkg instead."
         )
-    refuse_to_replace(path, overwrite, scene.raster.files)
+    refuse_to_replace(path, overwrite, raster.files)
     if mask:
         check_mask_name(mask)
-        refuse_to_replace(mask, overwrite, scene.raster.files)
+        refuse_to_replace(mask, overwrite, raster.files)

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
-from mansard.datasets.massachusetts import read_massachusetts
+from mansard.datasets.reading import read_dataset
+from mansard.datasets.relabelling import pooled
 from mansard.errors import MansardError, require_train_extra
 from mansard.imagery.staging import exclusive
 from mansard.models.folder import CARD
@@ -27,6 +28,7 @@ class Training:
     """Steps whose loss was not finite, and which changed nothing."""
     validation: Scores
     caveat: str
+    warnings: list[str]
 
 
 def train(
@@ -39,15 +41,17 @@ def train(
     minutes: float | None = None,
     seed: int = 0,
     resume: bool = False,
+    classes: AnyPath | None = None,
     gsd: float | None = None,
+    area: AnyPath | None = None,
     device: Device = "auto",
     overwrite: bool = False,
     progress: Progress = no_progress,
 ) -> Training:
     """Train on the datasets' train splits, choose on val, and write a model folder.
 
-    `from_` is a model to start from; without a `recipe`, its network is kept. `gsd` is the
-    pixel size, in metres, of images that have no CRS.
+    `from_` is a model to start from; without a `recipe`, its network is kept. `classes`,
+    `gsd` and `area` say how to read the datasets, as docs/datasets.md explains.
     """
     require_train_extra("Training")
     if steps is not None and minutes is not None:
@@ -60,6 +64,9 @@ def train(
     if steps is not None:
         settings = settings.model_copy(update={"steps": steps})
 
+    # Before PyTorch is imported, so that a fault in the data is named at once.
+    data = [read_dataset(path, as_name(classes), gsd, as_name(area)) for path in as_paths(datasets)]
+
     from mansard.training.job import Job, run_job
     from mansard.training.run import Run
 
@@ -67,19 +74,20 @@ def train(
     run = Run(folder)
     _check_output(folder, run.settings, run.last, resume, overwrite)
     job = Job(
-        datasets=[read_massachusetts(path) for path in as_paths(datasets)],
+        datasets=pooled(data),
         recipe=settings,
         start=None if from_ is None else open_model(as_name(from_)),
         keeps_network=recipe is None,
         minutes=minutes,
         seed=seed,
-        gsd=gsd,
         device=choose_device(device),
     )
     with exclusive(run.folder, folder):
         card, scores = run_job(job, folder, resume, progress)
     counts = {key: card.training[key] for key in ("steps", "best_step", "skipped_steps")}
-    return Training(folder, **counts, validation=scores, caveat=card.validation["caveat"])
+    warnings = [warning for dataset in data for warning in dataset.findings.warnings]
+    caveat = card.validation["caveat"]
+    return Training(folder, **counts, validation=scores, caveat=caveat, warnings=warnings)
 
 
 def _check_output(folder: Path, settings: Path, last: Path, resume: bool, overwrite: bool) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import click
 
 from mansard import __version__
+from mansard.cli.dataset import dataset_commands
 from mansard.cli.demo import demo
 from mansard.cli.evaluate import evaluate
 from mansard.cli.footprints import footprints
@@ -32,7 +33,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[demo, evaluate, footprints, profile, train],
+    commands=[dataset_commands, demo, evaluate, footprints, profile, train],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="mansard")

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from mansard.scoring.confusion import Scores
 
 LOG_EVERY_SECONDS = 15
+SKIPPED_SOME = 1  # the exit status of a batch that finished without some of its inputs
 
 Show = Callable[[float, str], None]
 

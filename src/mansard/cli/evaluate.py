@@ -12,8 +12,8 @@ from mansard.cli.console import echo_scores, reporting
 @click.option("-o", "--output", required=True, metavar="DIR", help="Where to write scores.json.")
 @click.option("--model", "models", multiple=True, metavar="M", help="The model to score.")
 @click.option("--predictions", metavar="PATH", help="A folder of masks to score instead.")
-@click.option("--split", metavar="NAME", help="By default test, or val if there is no test.")
-@options.gsd
+@click.option("--split", metavar="NAME", help="By default test, or else val, or else all.")
+@options.reading_labels
 @options.device
 @options.overwrite
 def evaluate(models: tuple[str, ...], **arguments: Any) -> None:

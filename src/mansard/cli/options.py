@@ -1,5 +1,8 @@
 """Options that several commands share."""
 
+from collections.abc import Callable
+from typing import Any
+
 import click
 
 device = click.option(
@@ -12,3 +15,13 @@ gsd = click.option(
     "--gsd", type=float, metavar="METRES", help="The input's pixel size, where the file has none."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a finished output.")
+classes = click.option(
+    "--classes", metavar="NAME_OR_FILE", help="A class file, or a built-in table such as heritage."
+)
+area = click.option(
+    "--area", metavar="VECTOR", help="Polygons around the ground that was labelled, or `all`."
+)
+
+
+def reading_labels(command: Callable[..., Any]) -> Callable[..., Any]:
+    return classes(gsd(area(command)))

@@ -20,7 +20,7 @@ from mansard.cli.console import echo_scores, reporting
 @click.option("--minutes", type=float, help="Train for this long, not the recipe's steps.")
 @click.option("--seed", type=int, default=0)
 @click.option("--resume", is_flag=True, help="Go on with the run in MODEL, with the same options.")
-@options.gsd
+@options.reading_labels
 @options.device
 @options.overwrite
 def train(**arguments: Any) -> None:

@@ -71,7 +71,12 @@ def open_raster_file(path: Path) -> Any:
     return dataset
 
 
-def window_of(box: Box, scale: tuple[float, float] = (1, 1)) -> Any:
-    """The file's window under a box of a grid whose cells are `scale` (down, across) pixels."""
+def window_of(box: Box, scale: tuple[float, float] = (1, 1), part: Box | None = None) -> Any:
+    """The file's window under a box of a grid whose cells are `scale` (down, across) pixels.
+
+    The grid starts at the corner of `part`, or of the file.
+    """
     down, across = scale
-    return Window(box.left * across, box.top * down, box.shape[1] * across, box.shape[0] * down)
+    top, left = part[:2] if part else (0, 0)
+    height, width = box.shape
+    return Window(left + box.left * across, top + box.top * down, width * across, height * down)

@@ -1,13 +1,15 @@
 """Masks of class ids on a raster's own grid."""
 
+import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
 from numpy.typing import NDArray
+from PIL import Image
 
-from mansard.classes import IGNORED, ClassTable
+from mansard.classes import IGNORED, VOID, ClassTable
 from mansard.errors import MansardError
 from mansard.imagery import gdal
 from mansard.imagery.raster import Raster
@@ -66,3 +68,13 @@ def mask_writer(
         for box, count in boxes:
             if np.count_nonzero(written.read(1, window=gdal.window_of(box))) != count:
                 raise OSError("the file is incomplete")
+
+
+def save_palette_png(path: Path, ids: NDArray[np.uint8], classes: ClassTable) -> None:
+    """Ignored pixels have PASCAL VOC's colour for them."""
+    palette = np.zeros((IGNORED + 1, 3), np.uint8)
+    palette[: len(classes)], palette[IGNORED] = [entry.colour for entry in classes], VOID
+    image = Image.fromarray(ids)
+    image.putpalette(palette.tobytes())
+    # Run-length coding alone suits masks: it is as small as the default, in less time.
+    image.save(path, "PNG", compress_type=zlib.Z_RLE)

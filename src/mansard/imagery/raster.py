@@ -4,6 +4,7 @@ import math
 import tempfile
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import lru_cache
 from pathlib import Path
 from queue import LifoQueue
 from typing import Any, Self
@@ -11,6 +12,7 @@ from typing import Any, Self
 import cv2
 import numpy as np
 import rasterio.shutil
+from affine import Affine
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp, MaskFlags, Resampling
 
@@ -25,15 +27,25 @@ STRETCH_SAMPLES = 500_000
 
 
 class Raster:
-    """Safe to read from several threads. Close it, or use it in a `with` block."""
+    """Safe to read from several threads. Close it, or use it in a `with` block.
 
-    def __init__(self, path: Path, bands: Sequence[int] | None = None) -> None:
+    With `part`, it is that box of the file alone, under the whole file's stretch.
+    """
+
+    def __init__(
+        self, path: Path, bands: Sequence[int] | None = None, part: Box | None = None
+    ) -> None:
         self.path = path
         self._resources = ExitStack()
         with gdal.open_raster_file(path) as dataset, gdal.reading(path):
             _check_readable(dataset, path)
-            self.shape: tuple[int, int] = dataset.shape
-            self.crs, self.transform = dataset.crs, dataset.transform
+            self._whole = Box(0, 0, *dataset.shape)
+            self._part = part or self._whole
+            self.shape = self._part.shape
+            self.crs = dataset.crs
+            self.transform = dataset.transform
+            if not self.transform.is_identity:
+                self.transform @= Affine.translation(self._part.left, self._part.top)
             self.has_control_points = bool(dataset.gcps[0] or dataset.rpcs)
             self.files = [Path(name) for name in dataset.files]
             self._striped = dataset.block_shapes[0][1] >= dataset.width
@@ -43,6 +55,7 @@ class Raster:
             self.dtype = np.dtype(dataset.dtypes[self.bands.indexes[0] - 1])
             self._row_bytes = dataset.width * dataset.count * self.dtype.itemsize
             self._mask_bands = _mask_bands(dataset, self.bands.indexes)
+        self._identity = (path.resolve(), path.stat().st_mtime_ns, self.bands.indexes)
         self._stretch: Stretch | None = None
 
     def __enter__(self) -> Self:
@@ -79,10 +92,12 @@ class Raster:
         Strips too wide for the cache would be decoded again for every window, so they
         are copied once into a temporary tiled file.
         """
-        if not self._striped or 4 * rows * self._row_bytes <= gdal.CACHE_BYTES:
-            return
-        if self._row_bytes * self.shape[0] <= gdal.CACHE_BYTES // 2:
-            return
+        too_wide = self._striped and 4 * rows * self._row_bytes > gdal.CACHE_BYTES
+        if too_wide and self._row_bytes * self.shape[0] > gdal.CACHE_BYTES // 2:
+            self._copy_to_tiles()
+        self.stretch()
+
+    def _copy_to_tiles(self) -> None:
         copy = Path(self._resources.enter_context(tempfile.TemporaryDirectory())) / "tiled.tif"
         with self._dataset() as dataset:
             rasterio.shutil.copy(
@@ -122,16 +137,22 @@ class Raster:
     def stretch(self) -> Stretch | None:
         """How values become 8 bits, or None where they already are. The first call is slow."""
         if self._stretch is None and self.dtype != np.uint8:
-            step = max(1, math.isqrt(self.shape[0] * self.shape[1] // STRETCH_SAMPLES))
-            samples = []
-            for box in Box(0, 0, *self.shape).split(512, 2048):
-                shape = math.ceil(box.shape[0] / step), math.ceil(box.shape[1] / step)
-                values, valid = self._read(
-                    self.bands.indexes, gdal.window_of(box), shape, Resampling.nearest
-                )
-                samples.append(values[:, valid])
-            self._stretch = Stretch.fit(np.concatenate(samples, axis=1))
+            if self._part == self._whole:
+                self._stretch = self._fit_stretch()
+            else:
+                self._stretch = _stretch_of_whole(*self._identity)
         return self._stretch
+
+    def _fit_stretch(self) -> Stretch:
+        step = max(1, math.isqrt(math.prod(self.shape) // STRETCH_SAMPLES))
+        samples = []
+        for box in self._whole.split(512, 2048):
+            shape = math.ceil(box.shape[0] / step), math.ceil(box.shape[1] / step)
+            values, valid = self._read(
+                self.bands.indexes, gdal.window_of(box), shape, Resampling.nearest
+            )
+            samples.append(values[:, valid])
+        return Stretch.fit(np.concatenate(samples, axis=1))
 
     def read(
         self, box: Box, scale: tuple[float, float] = (1, 1)
@@ -139,17 +160,25 @@ class Raster:
         """RGB (H, W, 3) and validity (H, W), on a grid whose cells are `scale` pixels."""
         resampling = Resampling.average if min(scale) >= 2 else Resampling.cubic
         values, valid = self._read(
-            self.bands.indexes, gdal.window_of(box, scale), box.shape, resampling
+            self.bands.indexes, gdal.window_of(box, scale, self._part), box.shape, resampling
         )
         if stretch := self.stretch():
             values = stretch.apply(values)
         planes = list(values) * (3 // len(values))
         return np.asarray(cv2.merge(planes), np.uint8), valid
 
-    def valid(self, box: Box) -> NDArray[np.bool_]:
+    def valid(self, box: Box, scale: tuple[float, float] = (1, 1)) -> NDArray[np.bool_]:
         """Where the raster's own pixels hold data."""
         indexes = self.bands.indexes if self.dtype.kind == "f" else ()
-        return self._read(indexes, gdal.window_of(box), box.shape, Resampling.nearest)[1]
+        window = gdal.window_of(box, scale, self._part)
+        return self._read(indexes, window, box.shape, Resampling.nearest)[1]
+
+
+@lru_cache
+def _stretch_of_whole(path: Path, modified: int, bands: tuple[int, ...]) -> Stretch | None:
+    """Remembered, as every part of a file would otherwise read all of it."""
+    with Raster(path, bands) as raster:
+        return raster.stretch()
 
 
 def _check_readable(dataset: Any, path: Path) -> None:

@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
 
 from filelock import FileLock, Timeout
@@ -62,6 +62,15 @@ def staged(path: Path, companions: Iterable[Path] = ()) -> Iterator[Path]:
     scratch space. `companions` describe the old file (indexes, journals, statistics) and
     go with it.
     """
+    with _drafting(path) as draft:
+        yield draft / path.name
+        with writing(path):
+            _publish(draft, path, companions)
+
+
+@contextmanager
+def _drafting(path: Path) -> Iterator[Path]:
+    """An empty folder, within a hidden one beside `path` that is removed afterwards."""
     work = path.with_name(f".{path.name}.partial")
     draft = work / "draft"
     with exclusive(work, path):
@@ -69,9 +78,7 @@ def staged(path: Path, companions: Iterable[Path] = ()) -> Iterator[Path]:
             with writing(path):
                 shutil.rmtree(draft, ignore_errors=True)
                 draft.mkdir()
-            yield draft / path.name
-            with writing(path):
-                _publish(draft, path, companions)
+            yield draft
         finally:
             shutil.rmtree(work, ignore_errors=True)
     # Windows cannot remove the lock file while it is held.
@@ -88,3 +95,44 @@ def _publish(draft: Path, path: Path, companions: Iterable[Path]) -> None:
         companion.unlink(missing_ok=True)
     for file in files:
         file.replace(path.with_name(file.name))
+
+
+def refuse_to_replace_folder(folder: Path, overwrite: bool, parts: Iterable[str]) -> None:
+    """`parts` are the names in the folder that the command writes."""
+    if folder.is_file():
+        raise MansardError(f"{folder} is a file. Give the output a folder.")
+    if not overwrite and (taken := [name for name in parts if (folder / name).exists()]):
+        raise MansardError(f"{folder} already holds {taken[0]}. Add --overwrite to replace it.")
+
+
+@contextmanager
+def staged_folder(folder: Path, drop: Iterable[str] = ()) -> Iterator[Path]:
+    """Yield a folder whose entries replace those of `folder` if the block succeeds.
+
+    Entries named in `drop` go too, and all others stay.
+    """
+    folder = folder.resolve()
+    with _drafting(folder / folder.name if folder.exists() else folder) as draft:
+        yield draft
+        with writing(folder):
+            if not folder.exists():
+                draft.rename(folder)
+                return
+            # All the old leave before any new comes, so that a kill cannot mix the two.
+            new = sorted(path.name for path in draft.iterdir())
+            _move_all(
+                [
+                    (folder / n, draft.parent / f"old-{n}")
+                    for n in {*new, *drop}
+                    if (folder / n).exists()
+                ]
+                + [(draft / name, folder / name) for name in new]
+            )
+
+
+def _move_all(moves: list[tuple[Path, Path]]) -> None:
+    with ExitStack() as undo:
+        for source, target in moves:
+            source.rename(target)
+            undo.callback(target.rename, source)
+        undo.pop_all()

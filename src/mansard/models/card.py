@@ -2,7 +2,7 @@
 
 from typing import Annotated, Any, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mansard.classes import IGNORED, ClassTable
 from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE
@@ -37,8 +37,12 @@ class Normalisation(Record):
 
 
 class Scale(Record):
+    """With neither set, as for an imported checkpoint, an image is seen at its own size."""
+
     metres_per_pixel: float | None = Field(default=None, gt=0)
-    """None for an imported checkpoint, which sees a raster at the raster's own scale."""
+    """For aerial imagery."""
+    short_side: int | None = Field(default=None, ge=32, le=4096)
+    """For photos, which are resized until their shorter side has this many pixels."""
 
 
 class Source(Record):
@@ -73,10 +77,3 @@ class Card(Record):
     @property
     def terms(self) -> str:
         return " ".join(f"{source.name}: {source.terms}" for source in self.training_data)
-
-
-def first_fault(error: ValidationError) -> str:
-    fault = error.errors()[0]
-    field = ".".join(map(str, fault["loc"]))
-    message = fault["msg"].removeprefix("Value error, ")
-    return f"{field}: {message}" if field else message

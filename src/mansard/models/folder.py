@@ -6,7 +6,8 @@ from pathlib import Path
 from pydantic import BaseModel, ValidationError
 
 from mansard.errors import MansardError
-from mansard.models.card import FORMAT_VERSION, Card, first_fault
+from mansard.models.card import FORMAT_VERSION, Card
+from mansard.text import first_fault
 
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
@@ -57,6 +58,14 @@ def open_folder(folder: Path) -> Model:
             f"{path} is not a valid model card ({first_fault(error)}). Copy the model again."
         ) from error
     return Model(folder.resolve().name, folder, card)
+
+
+def check_viewpoint(model: Model, aerial: bool, subject: Path) -> None:
+    if aerial and model.card.scale.short_side:
+        raise MansardError(
+            f"{model.name} was trained on photos with no pixel size, and {subject} is aerial "
+            "imagery. Use another model, or train it again with --gsd METRES."
+        )
 
 
 def write_card(folder: Path, card: Card) -> None:

@@ -1,6 +1,5 @@
 """Importing transformers' SegFormer and MiT checkpoints."""
 
-import colorsys
 import json
 import re
 import tempfile
@@ -13,7 +12,7 @@ from safetensors.torch import load_file, save_file
 from torch import Tensor
 from transformers.utils.hub import cached_file
 
-from mansard.classes import ClassTable, SegmentClass
+from mansard.classes import ClassTable, class_table
 from mansard.errors import MansardError
 from mansard.models.card import Architecture, Card, Normalisation, Source
 from mansard.models.folder import WEIGHTS, Model
@@ -49,14 +48,8 @@ def _convert(name: str, tensor: Tensor) -> tuple[str, Tensor]:
 
 
 def _classes(labels: dict[int, str]) -> ClassTable:
-    def entry(index: int) -> SegmentClass:
-        red, green, blue = colorsys.hsv_to_rgb(index * 0.618 % 1, 0.65, 230)
-        name = labels[index].strip()
-        is_background = name.lower() == "background" or (index, name) == (0, "LABEL_0")
-        colour = (round(red), round(green), round(blue))
-        return SegmentClass(index, name, colour, "background" if is_background else None)
-
-    return tuple(entry(index) for index in range(len(labels)))
+    names = (labels[index].strip() for index in range(len(labels)))
+    return class_table((name, None, "background" if name == "LABEL_0" else None) for name in names)
 
 
 def _normalisation(name: str) -> Normalisation:

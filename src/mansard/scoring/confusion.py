@@ -34,18 +34,22 @@ class Scores:
     classes: dict[str, ClassScores]
     confusion: list[list[int]]
     """Pixels, with the truth in rows and predictions in columns."""
+    foreign: list[int]
+    """Each class's pixels that were taken for a class of the model's that the data lacks."""
 
 
 class Confusion:
     def __init__(self, classes: ClassTable) -> None:
         self._classes = classes
-        self.matrix = np.zeros((len(classes), len(classes)), np.int64)
+        self.matrix = np.zeros((len(classes), len(classes) + 1), np.int64)
+        """The last column is for predictions of a class that is not among these."""
 
     def add(self, truth: NDArray[np.uint8], predicted: NDArray[np.uint8]) -> None:
         """Count the pixels that are ignored in neither mask."""
         pairs = truth.astype(np.uint16) << 8 | predicted
         counts = np.bincount(pairs.ravel(), minlength=(IGNORED + 1) ** 2).reshape(IGNORED + 1, -1)
-        self.matrix += counts[: len(self.matrix), : len(self.matrix)]
+        counts[:, IGNORED] = 0
+        self.matrix += counts[: len(self.matrix), : len(self.matrix) + 1]
 
     def _class_scores(self, index: int) -> ClassScores:
         hits = int(self.matrix[index, index])
@@ -76,5 +80,6 @@ class Confusion:
             mdice=mean("f1"),
             macc=mean("recall"),
             classes=classes,
-            confusion=self.matrix.tolist(),
+            confusion=self.matrix[:, :-1].tolist(),
+            foreign=self.matrix[:, -1].tolist(),
         )

@@ -1,43 +1,54 @@
 """Scoring a split, on the truth's own pixels."""
 
 from contextlib import closing
-from pathlib import Path
 
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mansard.aerial.scene import Scene
-from mansard.aerial.segmenting import segment
-from mansard.classes import IGNORED, ClassTable
+from mansard.classes import IGNORED, ClassTable, background_of, ids_by_key, name_key
 from mansard.datasets.dataset import Sample
-from mansard.datasets.labels import decode_labels
-from mansard.datasets.pairing import masks_for
 from mansard.errors import MansardError
-from mansard.imagery.raster import Raster
 from mansard.models.card import Card
+from mansard.models.scene import Scene
 from mansard.runtimes.predictor import Predictor
+from mansard.runtimes.segmenting import segment
 from mansard.scoring.confusion import Confusion, Scores
 from mansard.tiling import Box
-from mansard.workers import Progress, no_progress
+from mansard.workers import Progress, no_progress, ordered_map
+
+SMALL_SIDE = 4096
 
 
-def _to_dataset_ids(model: ClassTable, dataset: ClassTable) -> NDArray[np.uint8]:
-    """A lookup that matches classes by name. The model's other classes become background."""
-    ids = {entry.name.casefold(): entry.id for entry in dataset}
-    background = next(entry.id for entry in dataset if entry.role == "background")
+def _check_classes(model: ClassTable, dataset: ClassTable, samples: list[Sample]) -> None:
+    known = ids_by_key(model)
+    for sample in samples:
+        for entry in (dataset[class_id] for class_id in sorted(sample.present)):
+            if name_key(entry.name) not in known:
+                raise MansardError(
+                    f"{sample.label.files[0]} has the class {entry.name!r}, which the model lacks. "
+                    "Merge or ignore it in a class file (--classes)."
+                )
+
+
+def _to_dataset_ids(model: ClassTable, dataset: ClassTable, sample: Sample) -> NDArray[np.uint8]:
+    """A lookup that matches classes by name. What the sample does not label is its background."""
+    ids, background = ids_by_key(dataset), background_of(dataset)
     lookup = np.full(IGNORED + 1, IGNORED, np.uint8)
-    lookup[: len(model)] = [ids.get(entry.name.casefold(), background) for entry in model]
-    if missing := [entry.name for entry in dataset if entry.id not in lookup]:
-        raise MansardError(
-            f"The model has no class named {missing[0]!r}, so it cannot be scored on this data."
-        )
+    for entry in model:
+        match = ids.get(name_key(entry.name))
+        if background is not None and (match is None or match in sample.unlabelled):
+            match = background
+        # With no background to fall back on, the id after the last is always wrong.
+        lookup[entry.id] = len(dataset) if match is None else match
     return lookup
 
 
 def _scores(confusion: Confusion, samples: list[Sample]) -> Scores:
     if not confusion.matrix.any():
         raise MansardError(
-            f"{samples[0].image.parent} has nothing to score: every pixel is no-data or ignored."
+            f"{samples[0].picture.path.parent} has nothing to score: "
+            "every pixel is no-data or ignored."
         )
     return confusion.scores()
 
@@ -47,38 +58,50 @@ def score_model(
     classes: ClassTable,
     predictor: Predictor,
     card: Card,
-    gsd: float | None,
     progress: Progress = no_progress,
 ) -> Scores:
-    confusion = Confusion(classes)
-    lookup = _to_dataset_ids(card.classes, classes)
-    for done, sample in enumerate(samples, 1):
-        with (
-            Raster(sample.image) as raster,
-            closing(segment(Scene(raster, card, gsd), predictor, card)) as tiles,
-        ):
-            for tile in tiles:
-                confusion.add(sample.label.read(tile.box), lookup[tile.ids])
-        progress(done / len(samples), sample.image.name)
-    return _scores(confusion, samples)
+    _check_classes(card.classes, classes, samples)
+
+    def score(sample: Sample) -> Confusion:
+        confusion, lookup = Confusion(classes), _to_dataset_ids(card.classes, classes, sample)
+        with sample.open() as opened:
+            scene = Scene(opened.image, card, sample.picture.gsd)
+            with closing(segment(scene, predictor, card)) as tiles:
+                for tile in tiles:
+                    confusion.add(
+                        opened.ids(tile.box), np.asarray(cv2.LUT(tile.ids, lookup), np.uint8)
+                    )
+        return confusion
+
+    # A small image is a window or two, too few to keep the runtime's streams busy.
+    small = all(max(sample.picture.shape) <= SMALL_SIDE for sample in samples)
+    threads = predictor.streams + 1 if small else 1
+    total = Confusion(classes)
+    with closing(ordered_map(score, samples, threads, ahead=threads - 1)) as results:
+        for done, (sample, confusion) in enumerate(zip(samples, results, strict=True), 1):
+            total.matrix += confusion.matrix
+            progress(done / len(samples), sample.name)
+    return _scores(total, samples)
 
 
 def score_masks(
-    samples: list[Sample], classes: ClassTable, folder: Path, progress: Progress = no_progress
+    samples: list[Sample],
+    classes: ClassTable,
+    predictions: list[Sample],
+    progress: Progress = no_progress,
 ) -> Scores:
-    """Score the masks that any tool saved in `folder`, one for each image."""
+    """`predictions` are the same samples, labelled by another tool."""
     confusion = Confusion(classes)
-    masks = decode_labels(masks_for([sample.image for sample in samples], folder))
-    for done, (sample, mask) in enumerate(zip(samples, masks, strict=True), 1):
-        with Raster(sample.image) as raster:
-            for box in Box(0, 0, *raster.shape).split(2048, 4096):
-                truth, predicted = sample.label.read(box), mask.read(box)
-                truth[~raster.valid(box)] = IGNORED
+    for done, (sample, prediction) in enumerate(zip(samples, predictions, strict=True), 1):
+        with sample.open() as opened, prediction.open() as predicted_mask:
+            for box in Box(0, 0, *opened.image.shape).split(2048, 4096):
+                truth, predicted = opened.ids(box), predicted_mask.ids(box)
+                truth[~opened.image.valid(box)] = IGNORED
                 if ((predicted == IGNORED) & (truth != IGNORED)).any():
                     raise MansardError(
-                        f"{mask.path} has no-data where the truth is labelled, and leaving that "
-                        "out would flatter it. Give every labelled pixel a class."
+                        f"{prediction.label.files[0]} has no-data where the truth is labelled, and "
+                        "leaving that out would flatter it. Give every labelled pixel a class."
                     )
                 confusion.add(truth, predicted)
-        progress(done / len(samples), sample.image.name)
+        progress(done / len(samples), sample.name)
     return _scores(confusion, samples)

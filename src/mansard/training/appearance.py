@@ -20,9 +20,9 @@ def _factor(random: Generator, most: float, size: int | None = None) -> Any:
     return most ** random.uniform(-1, 1, size)
 
 
-def recolour(image: Image, built: NDArray[np.bool_], random: Generator) -> Image:
+def recolour(image: Image, built: NDArray[np.bool_] | None, random: Generator) -> Image:
     """Other roofs, hue, saturation, exposure and haze. Some become grey, like a pan band."""
-    if random.random() < ROOF_CHANCE:
+    if built is not None and random.random() < ROOF_CHANCE:
         image = _repaint_roofs(image, built, random)
 
     if random.random() < GREY_CHANCE:

@@ -17,13 +17,20 @@ from mansard.training.scenes import CELL, Labelled, Scenes
 
 MAX_PATCHES = 3
 PLAIN_TRIES = 30
+MAX_PHOTO_ROTATION = 10
 
 
 class Crops(Dataset[tuple[NDArray[np.uint8], NDArray[np.uint8]]]):
     """Crop number `index` depends on the seed and the index alone, so a run can resume."""
 
     def __init__(self, scenes: Scenes, recipe: Recipe, card: Card, seed: int) -> None:
+        self._overhead = card.scale.short_side is None
+        if not self._overhead:
+            # A street has an up, and no holes, roofs or empty fields.
+            upright = {"quarter_turns": False, "rotation": min(recipe.rotation, MAX_PHOTO_ROTATION)}
+            recipe = recipe.model_copy(update=upright | {"patch_chance": 0, "plain_chance": 0})
         self._scenes, self._recipe, self._seed = scenes, recipe, seed
+        self.meanings = scenes.meanings
         self._blank = (*card.normalisation.fill, IGNORED)
         self._is_object = np.zeros(IGNORED + 1, np.uint8)
         self._is_object[[entry.id for entry in card.classes if entry.role != "background"]] = 1
@@ -41,7 +48,8 @@ class Crops(Dataset[tuple[NDArray[np.uint8], NDArray[np.uint8]]]):
         image, ids = cv2.cvtColor(crop, cv2.COLOR_RGBA2RGB), cv2.extractChannel(crop, 3)
         original = image
         if random.random() < recipe.colour_chance:
-            image = recolour(image, cv2.LUT(ids, self._is_object).view(bool), random)
+            roofs = cv2.LUT(ids, self._is_object).view(bool) if self._overhead else None
+            image = recolour(image, roofs, random)
         if random.random() < recipe.optics_chance:
             image = change_optics(image, random)
         if image is not original:
@@ -73,7 +81,7 @@ class Crops(Dataset[tuple[NDArray[np.uint8], NDArray[np.uint8]]]):
             crop = self._warped(random)
         else:
             crop = self._square(recipe.crop, random)
-        for axis in (0, 1):
+        for axis in (0, 1) if self._overhead else (1,):
             if random.random() < 0.5:
                 crop = cv2.flip(crop, axis)
         if recipe.quarter_turns and random.random() < 0.5:

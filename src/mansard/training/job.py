@@ -4,7 +4,7 @@ import hashlib
 import statistics
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
@@ -13,16 +13,16 @@ import psutil
 import torch
 from numpy.typing import NDArray
 
-from mansard.aerial.ground import Ground
-from mansard.aerial.scene import Scene
-from mansard.aerial.segmenting import pad_to_window
-from mansard.datasets.dataset import Dataset, Sample
-from mansard.imagery.raster import Raster
+from mansard.datasets.dataset import Dataset, Sample, median_pixel_size
+from mansard.datasets.splitting import for_training
+from mansard.errors import MansardError
 from mansard.imagery.staging import staged, writing
 from mansard.models.card import Card, Normalisation, Scale, Source
 from mansard.models.folder import CARD, ONNX, WEIGHTS, Model, write_card
+from mansard.models.scene import Scene
 from mansard.runtimes.export import export_network
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
+from mansard.runtimes.segmenting import pad_to_window
 from mansard.scoring.confusion import Scores
 from mansard.scoring.splits import score_model
 from mansard.tiling import Box
@@ -42,30 +42,46 @@ MEMORY_SHARE = 0.25
 @dataclass(frozen=True)
 class Job:
     datasets: list[Dataset]
+    """Under one class table."""
     recipe: Recipe
     start: Model | None
     keeps_network: bool
     """Whether `start`, and not the recipe, says what the network is."""
     minutes: float | None
     seed: int
-    gsd: float | None
     device: str
 
-    def samples(self, split: str) -> list[Sample]:
-        return [sample for dataset in self.datasets for sample in dataset.split(split)]
+    @cached_property
+    def _splits(self) -> list[tuple[list[Sample], list[Sample]]]:
+        return [for_training(dataset, self.seed) for dataset in self.datasets]
+
+    @property
+    def train(self) -> list[Sample]:
+        return [sample for train, _ in self._splits for sample in train]
+
+    @property
+    def val(self) -> list[Sample]:
+        return [sample for _, val in self._splits for sample in val]
 
 
-def _pixel_size(sample: Sample, gsd: float | None) -> float:
-    with Raster(sample.image) as raster:
-        return statistics.fmean(Ground(raster, gsd).pixel_size)
+def _scale(job: Job) -> Scale:
+    start = job.start.card.scale if job.start else Scale()
+    metres = job.recipe.metres_per_pixel or start.metres_per_pixel
+    if not metres and not any(dataset.aerial for dataset in job.datasets):
+        # Enlarging small photos would cost time and add nothing.
+        usual = statistics.median_low(min(sample.picture.shape) for sample in job.train)
+        return Scale(short_side=start.short_side or min(job.recipe.short_side, max(usual, 32)))
+    for dataset in job.datasets:
+        if not dataset.aerial:
+            raise MansardError(
+                f"{dataset.root} has no pixel size, and an aerial model is being trained. Give "
+                "--gsd METRES, or, for street photos, train with no aerial data, model or recipe."
+            )
+    return Scale(metres_per_pixel=metres or median_pixel_size(job.train))
 
 
 def _draft_card(job: Job) -> Card:
     recipe, start = job.recipe, job.start.card if job.start else None
-    scale = recipe.metres_per_pixel or (start and start.scale.metres_per_pixel)
-    if not scale:
-        sizes = [_pixel_size(sample, job.gsd) for sample in job.samples("train")]
-        scale = float(f"{statistics.median(sizes):.3g}")
     layout = start if start and job.keeps_network else recipe
     used = recipe.model_dump(exclude=NETWORK_OPTIONS) | layout.architecture.options
     used |= {
@@ -81,7 +97,7 @@ def _draft_card(job: Job) -> Card:
         architecture=layout.architecture,
         classes=job.datasets[0].classes,
         normalisation=start.normalisation if start else Normalisation(),
-        scale=Scale(metres_per_pixel=scale),
+        scale=_scale(job),
         window=layout.window,
         overlap=layout.overlap,
         recipe=used,
@@ -99,23 +115,28 @@ def _digest(paths: list[Path]) -> str:
 
 
 def _settings(job: Job, card: Card) -> dict[str, Any]:
-    samples = job.samples("train") + job.samples("val")
+    samples = job.train + job.val
+    files = dict.fromkeys(path for s in samples for path in (s.picture.path, *s.label.files))
+    readings = [(s.name, s.part, s.picture.gsd, s.lookup) for s in samples]
     return {
         **card.recipe,
         "minutes": job.minutes,
         "seed": job.seed,
-        "gsd": job.gsd,
-        "data": _digest([path for s in samples for path in (s.image, s.label.path)]),
+        "data": _digest(list(files)),
+        "reading of the data": hashlib.sha256(repr(readings).encode()).hexdigest(),
+        "val images": [sample.name for sample in job.val],
         "starting weights": job.start and _digest([job.start.folder / WEIGHTS]),
     }
 
 
 def _check_windows(job: Job, card: Card) -> NDArray[np.uint8]:
-    """The middle of a few validation scenes. Opening them all refuses an unusable one early."""
+    """The middle of a few validation scenes. Reading them all refuses an unusable one early."""
     windows: list[NDArray[np.uint8]] = []
-    for sample in job.samples("val"):
-        with Raster(sample.image) as raster:
-            scene = Scene(raster, card, job.gsd)
+    for sample in job.val:
+        with sample.open() as opened:
+            scene = Scene(opened.image, card, sample.picture.gsd)
+            for box in Box(0, 0, *scene.shape).split(2048, 2048):
+                scene.read(box)
             if len(windows) < CHECK_WINDOWS:
                 top, left = (max(length - card.window, 0) // 2 for length in scene.shape)
                 box = Box(top, left, top + card.window, left + card.window).within(scene.shape)
@@ -137,8 +158,8 @@ def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[C
     # On a CPU the network wants every core, and a crop costs little beside it.
     workers = 0 if job.device == "cpu" else min(core_count() - 1, MAX_LOADER_WORKERS)
     memory = int(psutil.virtual_memory().total * MEMORY_SHARE) // max(workers, 1)
-    validate = partial(score_model, job.samples("val"), card.classes, card=card, gsd=job.gsd)
-    with closing(Scenes(job.samples("train"), card, job.gsd, memory)) as scenes:
+    validate = partial(score_model, job.val, card.classes, card=card)
+    with closing(Scenes(job.train, card, memory)) as scenes:
         if not resume:
             run.begin(settings)
         plan = Plan(job.recipe, card, job.minutes, job.seed, job.device, workers)

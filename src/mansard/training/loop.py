@@ -84,9 +84,10 @@ def fit(
     if saved:
         network.load_state_dict(saved["network"])
         log.info("Resuming at step %d.", tally.step)
-    # Accelerate and CUDA graphs rewire the network that trains, so a plain twin is scored.
+    # Accelerate rewires the network that trains, so a plain twin is scored.
     twin = copy.deepcopy(network)
-    stepper = Stepper(make_accelerator(plan.device, plan.recipe), network, plan.recipe, plan.card)
+    accelerator, meanings = make_accelerator(plan.device, plan.recipe), torch.tensor(crops.meanings)
+    stepper = Stepper(accelerator, network, plan.recipe, plan.card, meanings)
     if saved:
         stepper.optimiser.load_state_dict(saved["optimiser"])
 

@@ -7,7 +7,8 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from mansard.errors import MansardError
-from mansard.models.card import Architecture, Side, first_fault
+from mansard.models.card import Architecture, Side
+from mansard.text import first_fault
 from mansard.tiling import check_windows
 
 BUILT_IN = Path(__file__).parent / "recipes"
@@ -32,6 +33,7 @@ class Recipe(BaseModel):
     detail: int = Field(default=0, ge=0, le=256)
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
+    short_side: int = Field(default=512, ge=32, le=4096)
     window: Side = 512
     overlap: int = 64
     compact: bool = False

@@ -1,18 +1,19 @@
 """Labelled scenes at a model's scale, and where in them there is something to learn."""
 
+import logging
 from collections import OrderedDict
+from contextlib import closing
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from mansard.aerial.scene import Scene
-from mansard.classes import IGNORED
-from mansard.datasets.dataset import Sample
+from mansard.classes import IGNORED, background_of
+from mansard.datasets.dataset import OpenSample, Sample
 from mansard.errors import MansardError
-from mansard.imagery.raster import Raster
 from mansard.models.card import Card
+from mansard.models.scene import Scene
 from mansard.tiling import Box
 from mansard.workers import core_count, ordered_map
 
@@ -23,67 +24,95 @@ MAX_OPEN_SCENES = 48  # macOS allows a process 256 open files
 Labelled = NDArray[Any]
 """Red, green, blue and class id (H, W, 4), uint8, so that one warp moves them all."""
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Census:
     shape: tuple[int, int]
     cells: NDArray[np.int64]
     """The top left corners (N, 2) of the cells that hold labelled pixels."""
-    class_pixels: NDArray[np.int64]
+    id_pixels: NDArray[np.int64]
 
 
-def _read(scene: Scene, sample: Sample, box: Box) -> Labelled:
-    pixels, valid = scene.read(box)
-    ids = sample.label.read(box, scene.scale)
-    ids[~valid] = IGNORED
-    return np.dstack([pixels, ids])
+class _OpenScene:
+    def __init__(self, sample: Sample, card: Card, lookup: NDArray[np.uint8]) -> None:
+        self._opened, self._lookup = OpenSample(sample), lookup
+        self._scene = Scene(self._opened.image, card, sample.picture.gsd)
+        self.shape = self._scene.shape
+        self.close = self._opened.close
+
+    def read(self, box: Box) -> Labelled:
+        pixels, valid = self._scene.read(box)
+        ids = self._lookup[self._opened.ids(box, self._scene.scale)]
+        ids[~valid] = IGNORED
+        return np.dstack([pixels, ids])
 
 
 class Scenes:
     """Small scenes stay decoded while they fit in `memory` bytes; others are read by window."""
 
-    def __init__(self, samples: list[Sample], card: Card, gsd: float | None, memory: int) -> None:
-        self._samples, self._card, self._gsd = samples, card, gsd
+    def __init__(self, samples: list[Sample], card: Card, memory: int) -> None:
+        self._samples, self._card = samples, card
+        self._background = background_of(card.classes)
+        hiding = dict.fromkeys(s.unlabelled for s in samples if self._background in s.present)
+        hiding.pop(frozenset(), None)
+        self._vague_ids = {hidden: len(card.classes) + i for i, hidden in enumerate(hiding)}
+        self.meanings = np.eye(IGNORED + 1, len(card.classes), dtype=bool)
+        """For each id, the classes that it allows. A dataset's background allows what it lacks."""
+        for hidden, vague_id in self._vague_ids.items():
+            self.meanings[vague_id, [self._background or 0, *hidden]] = True
         self._memory = memory
         self._held: dict[int, Labelled] = {}
-        self._open: OrderedDict[int, Scene] = OrderedDict()
+        self._open: OrderedDict[int, _OpenScene] = OrderedDict()
         self.censuses = list(ordered_map(self._take_census, samples, core_count(), core_count()))
-        totals = sum(census.class_pixels for census in self.censuses)
-        for entry, pixels in zip(card.classes, np.asarray(totals), strict=True):
-            if not pixels:
-                raise MansardError(
-                    f"The masks in {samples[0].label.path.parent} have no {entry.name} pixel on "
-                    "valid imagery. Check their values and their no-data tag."
-                )
+        self._check_classes()
+
+    def _check_classes(self) -> None:
+        totals = np.sum([census.id_pixels for census in self.censuses], axis=0)
+        absent = [entry.name for entry in self._card.classes if not totals[entry.id]]
+        if self._background is not None and totals[list(self._vague_ids.values())].any():
+            absent = [name for name in absent if name != self._card.classes[self._background].name]
+        where = self._samples[0].label.files[0].parent
+        if len(self._card.classes) - len(absent) < 2:
+            raise MansardError(
+                f"The training labels in {where} have no {(absent or ['other'])[-1]} pixel on "
+                "valid imagery, so there is nothing to learn. Check their values and no-data tag."
+            )
+        if absent:
+            log.warning("Warning: the training split has no %s to learn from.", ", ".join(absent))
+
+    def _open_scene(self, sample: Sample) -> _OpenScene:
+        lookup = np.arange(IGNORED + 1, dtype=np.uint8)
+        if self._background is not None:
+            lookup[self._background] = self._vague_ids.get(sample.unlabelled, self._background)
+        return _OpenScene(sample, self._card, lookup)
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_held": {}, "_open": OrderedDict()}
 
     def close(self) -> None:
         while self._open:
-            self._open.popitem()[1].raster.close()
+            self._open.popitem()[1].close()
 
     def _take_census(self, sample: Sample) -> Census:
         """Reading everything once also finds a damaged file before training starts."""
         cells, counts = [], np.zeros(IGNORED + 1, np.int64)
-        with Raster(sample.image) as raster:
-            scene = Scene(raster, self._card, self._gsd)
+        with closing(self._open_scene(sample)) as scene:
             for box in Box(0, 0, *scene.shape).split(32 * CELL, 32 * CELL):
-                ids = _read(scene, sample, box)[..., 3]
+                ids = scene.read(box)[..., 3]
                 counts += np.bincount(ids.ravel(), minlength=len(counts))
                 labelled = ids != IGNORED
                 for axis, length in enumerate(box.shape):
                     labelled = np.logical_or.reduceat(labelled, range(0, length, CELL), axis)
                 cells.append(np.argwhere(labelled) * CELL + (box.top, box.left))
-        return Census(scene.shape, np.concatenate(cells), counts[: len(self._card.classes)])
+        return Census(scene.shape, np.concatenate(cells), counts)
 
-    def _scene(self, index: int) -> Scene:
+    def _scene(self, index: int) -> _OpenScene:
         scene = self._open.pop(index, None)
-        self._open[index] = scene or Scene(
-            Raster(self._samples[index].image), self._card, self._gsd
-        )
+        self._open[index] = scene or self._open_scene(self._samples[index])
         if len(self._open) > MAX_OPEN_SCENES:
-            self._open.popitem(last=False)[1].raster.close()
+            self._open.popitem(last=False)[1].close()
         return self._open[index]
 
     def read(self, index: int, box: Box) -> Labelled:
@@ -91,9 +120,9 @@ class Scenes:
         whole = Box(0, 0, *self.censuses[index].shape)
         pixels = whole.bottom * whole.right
         if index not in self._held and pixels <= min(MAX_HELD_PIXELS, self._memory // 4):
-            self._held[index] = _read(self._scene(index), self._samples[index], whole)
+            self._held[index] = self._scene(index).read(whole)
             self._memory -= self._held[index].nbytes
-            self._open.pop(index).raster.close()
+            self._open.pop(index).close()
         if index in self._held:
             return self._held[index][box.slices]
-        return _read(self._scene(index), self._samples[index], box)
+        return self._scene(index).read(box)

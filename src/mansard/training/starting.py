@@ -2,6 +2,7 @@
 
 from safetensors.torch import load_file
 
+from mansard.classes import ids_by_key, name_key
 from mansard.errors import MansardError
 from mansard.models.card import Card
 from mansard.models.folder import WEIGHTS, Model
@@ -19,14 +20,14 @@ def starting_network(card: Card, start: Model | None, pretrained: bool) -> Netwo
     # An imported encoder has no head, so it cannot be loaded as a whole network.
     source = load_file(start.folder / WEIGHTS) if start.imported else network_of(start).state_dict()
     target = network.state_dict()
-    names = {entry.name.casefold(): entry.id for entry in start.card.classes}
+    names = ids_by_key(start.card.classes)
     for key, tensor in target.items():
         given = source.get(key)
         if key in network.class_parameters():
             if given is not None and given.shape[1:] == tensor.shape[1:]:
                 for entry in card.classes:
-                    if entry.name.casefold() in names:
-                        tensor[entry.id] = given[names[entry.name.casefold()]]
+                    if name_key(entry.name) in names:
+                        tensor[entry.id] = given[names[name_key(entry.name)]]
         elif given is not None and given.shape == tensor.shape:
             tensor.copy_(given)
         elif key.startswith("backbone."):

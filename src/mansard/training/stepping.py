@@ -5,7 +5,6 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from accelerate.utils import AutocastKwargs
 from torch import Tensor
 
 from mansard.models.card import Card
@@ -21,7 +20,7 @@ DECAY_POWER = 1.0  # SegFormer's polynomial schedule
 def _has_bfloat16(device: str) -> bool:
     """In hardware: emulated, it is slower than float32."""
     if device == "cuda":
-        return torch.cuda.is_bf16_supported(including_emulation=False)
+        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device == "cpu" and has_bfloat16()
 
 
@@ -31,8 +30,6 @@ def make_accelerator(device: str, recipe: Recipe) -> Accelerator:
     return Accelerator(
         cpu=device == "cpu",
         mixed_precision="bf16" if recipe.mixed_precision and _has_bfloat16(device) else "no",
-        # CUDA graphs cannot replay autocast's cache of weights.
-        kwargs_handlers=[AutocastKwargs(cache_enabled=False)],
     )
 
 
@@ -44,8 +41,14 @@ def learning_rate(recipe: Recipe, done: float) -> float:
 
 class Stepper:
     def __init__(
-        self, accelerator: Accelerator, network: Network, recipe: Recipe, card: Card
+        self,
+        accelerator: Accelerator,
+        network: Network,
+        recipe: Recipe,
+        card: Card,
+        meanings: Tensor,
     ) -> None:
+        self._meanings = meanings.to(accelerator.device)
         self._accelerator, self._recipe, self._card = accelerator, recipe, card
         network.to(accelerator.device).train()
         for parameter in network.parameters():
@@ -59,17 +62,6 @@ class Stepper:
         self._network, self.optimiser = accelerator.prepare(network, optimiser)
         self._statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
         self._sound_statistics = [buffer.clone() for buffer in self._statistics]
-        if accelerator.device.type == "cuda":
-            self._record_graph()
-
-    def _record_graph(self) -> None:
-        """These networks are so small that launching their kernels takes longer than they do."""
-        torch.backends.cudnn.benchmark = True
-        shape = (self._recipe.batch, self._recipe.crop, self._recipe.crop, 3)
-        pixels = torch.randint(256, shape, dtype=torch.uint8, device=self._accelerator.device)
-        images = normalise(pixels, self._card.normalisation)
-        torch.cuda.make_graphed_callables(self._network, (images,), allow_unused_input=True)
-        torch._foreach_copy_(self._statistics, self._sound_statistics)
 
     def __call__(self, pixels: Tensor, ids: Tensor, rate: float) -> float | None:
         """The batch's loss, or None if it was not finite and nothing was changed."""
@@ -77,7 +69,7 @@ class Stepper:
         images = normalise(pixels.to(device, non_blocking=True), self._card.normalisation)
         logits = self._network(images)
         loss = segmentation_loss(
-            logits, ids.to(device, non_blocking=True), self._recipe.dice_weight
+            logits, ids.to(device, non_blocking=True), self._meanings, self._recipe.dice_weight
         )
         self.optimiser.zero_grad()
         self._accelerator.backward(loss)

@@ -6,11 +6,17 @@ from pyproj import CRS, Transformer
 from pyproj.exceptions import ProjError
 
 from mansard.errors import MansardError
+from mansard.imagery.photo import Photo
 from mansard.imagery.raster import Raster
 
 MAX_SHEAR_DEGREES = 5
 MAX_SCALE_SPREAD = 1.2
 FINEST_METRES = 0.001
+
+
+def check_gsd(gsd: float | None) -> None:
+    if gsd is not None and not FINEST_METRES <= gsd < np.inf:
+        raise MansardError(f"--gsd {gsd:g} is no pixel size. Give metres, such as --gsd 0.3.")
 
 
 class Ground:
@@ -19,16 +25,15 @@ class Ground:
     `gsd` gives the pixel size of a raster that has no CRS, and is otherwise unused.
     """
 
-    def __init__(self, raster: Raster, gsd: float | None = None) -> None:
+    def __init__(self, raster: Raster | Photo, gsd: float | None = None) -> None:
         self._path, self._transform = raster.path, raster.transform
         self.georeferenced = bool(raster.crs) and not raster.transform.is_identity
         self._to_degrees: Transformer | None = None
-        if gsd is not None and not FINEST_METRES <= gsd < np.inf:
-            raise MansardError(f"--gsd {gsd:g} is no pixel size. Give metres, such as --gsd 0.3.")
+        check_gsd(gsd)
         if self._transform.is_degenerate:
             raise MansardError(f"{self._path} has pixels of no size. Put its georeference right.")
 
-        if self.georeferenced:
+        if raster.crs and self.georeferenced:
             self._use_crs(CRS.from_wkt(raster.crs.to_wkt()))
         elif gsd is not None:
             self._metres_per_unit = gsd / abs(self._transform.determinant) ** 0.5

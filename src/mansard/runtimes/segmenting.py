@@ -10,11 +10,11 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from mansard.aerial.scene import Scene
 from mansard.classes import IGNORED
 from mansard.imagery.gdal import bounded_cache
 from mansard.imagery.masks import BLOCK
 from mansard.models.card import Card
+from mansard.models.scene import Scene
 from mansard.runtimes.predictor import Predictor
 from mansard.tiling import Blend, Box, Span, spans, weighted
 from mansard.workers import core_count, ordered_map
@@ -42,13 +42,12 @@ def segment(
 
     Close the generator before the raster, as its threads read ahead.
     """
-    raster = scene.raster
+    raster = scene.image
     rows, columns = (spans(length, card.window, card.overlap) for length in scene.shape)
     cells = max(PANEL_SCORES // len(card.classes), 4 * card.window)
     panel_width = TILE[1] * math.ceil(cells * scene.scale[1] / TILE[1])
     with bounded_cache():
         raster.prepare_for_windows(math.ceil(card.window * scene.scale[0]))
-        raster.stretch()
         for panel in Box(0, 0, *raster.shape).split(raster.shape[0], panel_width):
             needed = _cells_under(panel, scene)
             crossing = [s for s in columns if s.start < needed.right and s.stop > needed.left]

@@ -1,0 +1,47 @@
+"""Offline HTML pages: one file each, with its pictures inside."""
+
+import base64
+from typing import Any
+
+import cv2
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from numpy.typing import NDArray
+
+from mansard.classes import IGNORED, ClassTable, hex_colour
+
+TINT = 0.55
+HATCH = 8
+
+_TEMPLATES = Environment(
+    loader=PackageLoader("mansard.report"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+)
+_TEMPLATES.filters["hex"] = hex_colour
+
+
+def render(template: str, **values: Any) -> bytes:
+    # A file's name may hold bytes that are no text.
+    return _TEMPLATES.get_template(template).render(values).encode(errors="replace")
+
+
+def jpeg_uri(pixels: NDArray[np.uint8], quality: int = 80) -> str:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    data = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
+    return "data:image/jpeg;base64," + base64.b64encode(data.tobytes()).decode()
+
+
+def tinted(
+    pixels: NDArray[np.uint8], ids: NDArray[np.uint8], classes: ClassTable
+) -> NDArray[np.uint8]:
+    """The image under its classes' colours. Background is clear, and ignored is hatched."""
+    colours, strengths = np.full((IGNORED + 1, 3), 255, np.uint8), np.zeros(IGNORED + 1, np.float32)
+    for entry in classes:
+        colours[entry.id] = entry.colour
+        strengths[entry.id] = 0 if entry.role == "background" else TINT
+    stripes = np.add.outer(*map(np.arange, ids.shape)) % HATCH < 2
+    cover = strengths[ids] + np.float32(TINT) * (stripes & (ids == IGNORED))
+    return np.asarray(cv2.blendLinear(colours[ids], pixels, cover, 1 - cover), np.uint8)

@@ -1,0 +1,108 @@
+"""Training and scoring on photos, and on sets that label different classes."""
+
+import json
+
+import numpy as np
+import pytest
+import torch
+from labels import BLOCK, save, shape, write_labelme, write_pairs
+from scenes import paint, roofs, write
+
+import mansard
+from mansard import MansardError
+from mansard.training.losses import segmentation_loss
+
+RECIPE = """
+network = "segformer"
+backbone = "timm/resnet10t"
+pretrained = false
+width = 16
+short_side = 64
+window = 64
+overlap = 16
+crop = 64
+batch = 4
+steps = 60
+learning_rate = 3e-3
+dice_weight = 1
+validations = 1
+"""
+COLOURS = {"wall": (200, 60, 50), "car": (40, 60, 220)}
+
+
+def write_street(root, labelled, count):
+    """Every photo has a wall and a car, and only those in `labelled` are drawn."""
+    random = np.random.default_rng(count)
+    for index in range(count):
+        pixels, shapes = np.full((128, 160, 3), 110, np.uint8), []
+        for name, left in zip(random.permutation(list(COLOURS)), (10, 90), strict=True):
+            top = int(random.integers(60))
+            pixels[top : top + 60, left : left + 60] = COLOURS[name]
+            if name in labelled:
+                shapes.append(shape(name, points=[(left, top), (left + 59, top + 59)]))
+        save(root / f"IMG_{index}.jpg", pixels)
+        write_labelme(root / f"IMG_{index}.json", shapes, image=False)
+    return root
+
+
+@pytest.fixture(scope="module")
+def street(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("street")
+    (folder / "recipe.toml").write_text(RECIPE)
+    sets = write_street(folder / "both", COLOURS, 4), write_street(folder / "walls", ["wall"], 20)
+    return mansard.train(sets, folder / "model", recipe=folder / "recipe.toml", device="cpu")
+
+
+def test_a_set_that_labels_fewer_classes_does_not_teach_that_the_others_are_background(
+    street, tmp_path
+):
+    assert street.validation.classes["car"].iou > 0.5
+    result = mansard.evaluate(
+        write_street(tmp_path / "new", COLOURS, 3), tmp_path, model=street.model
+    )
+    assert result.split == "all"
+    assert result.scores.classes["car"].recall > 0.9
+    assert np.sum(result.scores.confusion) == 3 * 128 * 160
+
+
+def test_scoring_the_set_that_was_trained_on_says_so(street, tmp_path):
+    result = mansard.evaluate(street.model.with_name("walls"), tmp_path, model=street.model)
+    assert "may have seen" in result.caveat
+    assert result.scores.classes["background"].iou > 0.85
+
+
+def test_a_model_of_photos_keeps_its_resize_rule_and_maps_no_raster(street, tmp_path):
+    assert json.loads((street.model / "model.json").read_text())["scale"]["short_side"] == 64
+    with pytest.raises(MansardError, match="trained on photos"):
+        raster = write(tmp_path / "town.tif", paint(roofs()))
+        mansard.footprints(raster, tmp_path / "a.gpkg", model=street.model)
+
+
+def test_photos_and_aerial_imagery_do_not_train_together(street, dataset, tmp_path):
+    with pytest.raises(MansardError, match="walls has no pixel size"):
+        mansard.train([dataset, street.model.with_name("walls")], tmp_path / "model")
+
+
+def test_a_class_that_the_data_lacks_is_a_miss_where_there_is_no_background(street, tmp_path):
+    write_street(tmp_path / "new", ["wall"], 2)
+    for path in (tmp_path / "new").glob("*.json"):
+        write_labelme(path, [shape("wall", points=[(0, 0), (160, 128)])], image=False)
+    (tmp_path / "new" / "classes.toml").write_text('ignore = ["background"]')
+    scores = mansard.evaluate(tmp_path / "new", tmp_path, model=street.model).scores
+    assert scores.miou == pytest.approx(60 * 60 / (128 * 160), abs=0.04)
+
+
+def test_predictions_may_be_coded_as_the_labels_or_by_the_class_table(tmp_path):
+    root = write_pairs(tmp_path / "set", {"a": BLOCK * 40 + 10})
+    (root / "classes.txt").write_text("10 road\n50 tree\n")
+    for name, mask in (("labels", BLOCK * 40 + 10), ("ids", BLOCK)):
+        folder = save(tmp_path / name / "a.png", mask).parent
+        assert mansard.evaluate(root, folder / "scores", predictions=folder).scores.miou == 1
+
+
+def test_a_vague_pixel_costs_only_what_goes_to_the_classes_it_rules_out():
+    meanings = torch.eye(256, 3, dtype=torch.bool)
+    meanings[3] = torch.tensor([True, False, True])
+    logits = torch.tensor([0.2, 0.3, 0.5]).log().reshape(1, 3, 1, 1)
+    loss = segmentation_loss(logits, torch.tensor([[[3]]]), meanings, 0)
+    assert loss.item() == pytest.approx(-np.log(0.7))
