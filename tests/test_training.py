@@ -188,8 +188,8 @@ def test_ignored_pixels_never_touch_the_loss():
 
 def test_built_in_recipes_load_and_the_papers_is_the_default_of_each_key():
     recipes = {name: load_recipe(name) for name in recipe_names()}
-    assert recipes["c-asegformer"] == Recipe()
-    assert recipes["segformer"] == Recipe(network="segformer")
+    assert recipes["c-asegformer"] == Recipe(backbone="mit-b0", width=256)
+    assert recipes["segformer"] == Recipe(network="segformer", backbone="mit-b0", width=256)
 
 
 @pytest.mark.parametrize(

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from mansard.api.arguments import AnyPath, as_name
 from mansard.classes import BUILDINGS
+from mansard.datasets.rules import load_rules
 from mansard.errors import MansardError, require_train_extra
 from mansard.models.card import Card
 from mansard.models.folder import find_folder
@@ -28,11 +29,18 @@ class Profile:
 
 
 def profile(
-    model: AnyPath, *, size: int = 512, warmup: int = 3, runs: int = 20, device: Device = "auto"
+    model: AnyPath,
+    *,
+    size: int | None = None,
+    warmup: int = 3,
+    runs: int = 20,
+    device: Device = "auto",
 ) -> Profile:
-    """Measure a model in the runtime that would run it, or a recipe's network in PyTorch."""
+    """Measure a model in the runtime that would run it, or a recipe's network in PyTorch.
+
+    `size` is by default a model's window, or 512 for a recipe.
+    """
     require_train_extra("Profiling")
-    check_windows(size, 0)
     if runs < 1 or warmup < 0:
         raise MansardError("--runs must be 1 or more, and --warmup 0 or more.")
     from mansard.networks.builders import build_network
@@ -42,12 +50,21 @@ def profile(
     name, chosen = as_name(model), choose_device(device)
     if not find_folder(name) and (name in recipe_names() or Path(name).suffix.lower() == ".toml"):
         opened = None
-        card = Card(architecture=load_recipe(name).architecture, classes=BUILDINGS)
+        architecture = load_recipe(name).architecture
+        # Each paper's figures are for its own classes.
+        classes = (
+            load_rules("heritage").legend().classes
+            if "mask2former" in architecture.name
+            else BUILDINGS
+        )
+        card = Card(architecture=architecture, classes=classes)
         network = build_network(card.architecture, len(card.classes))
     else:
         opened = open_model(name)
         card, network = opened.card, network_of(opened)
 
+    size = size or card.window
+    check_windows(size, 0)
     with peak_memory(chosen) as peak:
         if opened:
             predictor = load_predictor(opened, chosen, size, streams=1)

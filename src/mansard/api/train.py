@@ -13,7 +13,7 @@ from mansard.imagery.staging import exclusive
 from mansard.models.folder import CARD
 from mansard.runtimes.loading import Device, choose_device, open_model
 from mansard.scoring.confusion import Scores
-from mansard.training.recipe import DEFAULT, load_recipe
+from mansard.training.recipe import default_recipe, load_recipe
 from mansard.workers import Progress, no_progress
 
 MAX_SEED = 2**31 - 1
@@ -60,9 +60,7 @@ def train(
         raise MansardError("--steps and --minutes must be above zero.")
     if not 0 <= seed <= MAX_SEED:
         raise MansardError(f"--seed {seed} is out of range. Give 0 to {MAX_SEED}.")
-    settings = load_recipe(DEFAULT if recipe is None else as_name(recipe))
-    if steps is not None:
-        settings = settings.model_copy(update={"steps": steps})
+    settings = None if recipe is None else load_recipe(as_name(recipe))
 
     # Before PyTorch is imported, so that a fault in the data is named at once.
     data = [read_dataset(path, as_name(classes), gsd, as_name(area)) for path in as_paths(datasets)]
@@ -73,10 +71,17 @@ def train(
     folder = as_path(output)
     run = Run(folder)
     _check_output(folder, run.settings, run.last, resume, overwrite)
+    if from_ is None and settings and settings.pretrained:
+        from_ = settings.start
+    start = None if from_ is None else open_model(as_name(from_))
+    aerial = any(dataset.aerial for dataset in data)
+    settings = settings or load_recipe(default_recipe(start and start.card.architecture, aerial))
+    if steps is not None:
+        settings = settings.model_copy(update={"steps": steps})
     job = Job(
         datasets=pooled(data),
         recipe=settings,
-        start=None if from_ is None else open_model(as_name(from_)),
+        start=start,
         keeps_network=recipe is None,
         minutes=minutes,
         seed=seed,

@@ -10,7 +10,7 @@ from mansard.cli import options
 
 @click.command()
 @click.argument("model", metavar="M_OR_RECIPE")
-@click.option("--size", type=int, default=512, help="The image's side, in pixels.")
+@click.option("--size", type=int, help="The image's side: by default a model's window, or 512.")
 @click.option("--warmup", type=int, default=3, help="Untimed runs.")
 @click.option("--runs", type=int, default=20, help="Timed runs.")
 @click.option("--json", "as_json", is_flag=True, help="Print JSON.")

@@ -13,7 +13,7 @@ from mansard.cli.console import echo_scores, reporting
 @click.option(
     "--recipe",
     metavar="NAME_OR_FILE",
-    help="c-asegformer-cpu (the default), c-asegformer, segformer, buildings, or a TOML file.",
+    help="By default c-asegformer-cpu for aerial imagery, and quick for photos.",
 )
 @click.option("--from", "from_", metavar="M", help="A model to start from.")
 @click.option("--steps", type=int, help="Train for this many steps, not the recipe's.")

@@ -53,8 +53,9 @@ def apply_rules(dataset: Dataset, rules: Rules) -> Dataset:
     listed = {name_key(entry.name): entry for entry in rules.legend().classes}
     merges = {name_key(source): name_key(target) for source, target in rules.merge.items()}
     ignored = set(map(name_key, rules.ignored_names))
-    for name in (*rules.merge, *rules.ignored_names):
-        if name_key(name) not in own | listed:
+    # With a full table, a slip in a name shows as a class that the table lacks.
+    for name in () if listed else (*rules.merge, *rules.ignored_names):
+        if name_key(name) not in own:
             dataset.findings.warnings.append(f"{rules.origin} names {name!r}, which is no class.")
 
     # What the rules leave unsaid of a class comes from the dataset.

@@ -37,7 +37,7 @@ class Normalisation(Record):
 
 
 class Scale(Record):
-    """With neither set, as for an imported checkpoint, an image is seen at its own size."""
+    """An imported checkpoint has neither: it sees a raster as it is, and a photo at its window."""
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
     """For aerial imagery."""

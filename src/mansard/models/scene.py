@@ -31,7 +31,9 @@ class Scene:
         down = across = 1.0
         if metres := card.scale.metres_per_pixel:
             down, across = (size / metres for size in self._pixel_size(metres))
-        elif side := card.scale.short_side:
+        elif side := card.scale.short_side or (
+            isinstance(image, Photo) and min(card.window, *image.shape)
+        ):
             down = across = side / max(min(image.shape), max(image.shape) / MAX_PHOTO_ELONGATION)
         self.shape = cells_along(height, down), cells_along(width, across)
         self.scale = height / self.shape[0], width / self.shape[1]

@@ -1,4 +1,4 @@
-"""Encoders that give four feature maps, at strides 4, 8, 16 and 32."""
+"""Encoders. Each gives feature maps at strides 4, 8, 16 and 32, or one map at stride 16."""
 
 import logging
 from typing import Any
@@ -6,29 +6,49 @@ from typing import Any
 from torch import nn
 
 from mansard.errors import MansardError
-from mansard.networks.mit import SIZES, MitSize, MixTransformer
+from mansard.networks import dinov2, mit, published, swin
 
 STRIDES = [4, 8, 16, 32]
 TIMM_PREFIX = "timm/"
 
 
 def build_backbone(name: str | dict[str, Any], pretrained: bool) -> tuple[nn.Module, list[int]]:
-    """The encoder and its four widths, from a name or from the fields of a `MitSize`.
+    """The encoder and its maps' widths, from a name or from the fields of a size.
 
-    `pretrained` fetches a timm encoder's ImageNet weights.
+    `pretrained` fetches its published weights, where it has some.
     """
-    if isinstance(name, dict) or name in SIZES:
-        size = MitSize(**name) if isinstance(name, dict) else SIZES[name]
-        return MixTransformer(size), list(size.widths)
+    if isinstance(name, dict) and "window" in name:
+        sized = swin.Swin(swin.SwinSize(**name))
+        return sized, sized.widths
+    if isinstance(name, dict) or name in mit.SIZES:
+        size = mit.MitSize(**name) if isinstance(name, dict) else mit.SIZES[name]
+        return mit.MixTransformer(size), list(size.widths)
+    if name not in published.BACKBONES:
+        return _from_timm(name, pretrained)
 
+    is_swin = name in swin.SIZES
+    encoder = swin.Swin(swin.SIZES[name]) if is_swin else dinov2.Dinov2(dinov2.SIZES[name])
+    if pretrained:
+        source = published.BACKBONES[name]
+        weights = published.published_weights(
+            source, published.SWIN if is_swin else published.DINOV2
+        )
+        # An ImageNet Swin has a norm for its last level only.
+        missing = encoder.load_state_dict(weights, strict=False).missing_keys
+        if any(not key.startswith("norms.") for key in missing):
+            raise MansardError(f"Cannot load the backbone {source}: it lacks {missing[0]}.")
+    return encoder, encoder.widths
+
+
+def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
     import timm
 
     architecture = name.removeprefix(TIMM_PREFIX)
     # The registry check also keeps a model folder from naming a hub repository to fetch.
     if ":" in name or not name.startswith(TIMM_PREFIX) or not timm.is_model(architecture):
         raise MansardError(
-            f"Unknown backbone {name!r}. Use mit-b0 to mit-b5, or a timm model such as "
-            "timm/resnet18.a1_in1k."
+            f"Unknown backbone {name!r}. Use mit-b0 to mit-b5, {', '.join(published.BACKBONES)}, "
+            "or a timm model such as timm/resnet18.a1_in1k."
         )
     # timm warns that the classifier's weights go unused, which is the point of a backbone.
     logging.getLogger("timm").setLevel(logging.ERROR)

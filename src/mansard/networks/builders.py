@@ -1,5 +1,6 @@
 """The one way to build a network."""
 
+import inspect
 from collections.abc import Callable
 from functools import partial
 
@@ -7,10 +8,15 @@ from mansard.errors import MansardError
 from mansard.models.card import Architecture
 from mansard.networks.c_asegformer import CASegformer
 from mansard.networks.contract import Network
+from mansard.networks.mask2former import Mask2Former
+from mansard.networks.quick import Quick
 
 BUILDERS: dict[str, Callable[..., Network]] = {
     "c-asegformer": CASegformer,
     "segformer": partial(CASegformer, dlef=False, mdc=False),
+    "hg-mask2former": partial(Mask2Former, lgfe=1),
+    "mask2former": Mask2Former,
+    "quick": Quick,
 }
 
 
@@ -20,4 +26,7 @@ def build_network(architecture: Architecture, classes: int, pretrained: bool = F
         raise MansardError(
             f"Unknown network {architecture.name!r}. Choose from: {', '.join(BUILDERS)}."
         )
-    return BUILDERS[architecture.name](classes, pretrained=pretrained, **architecture.options)
+    builder = BUILDERS[architecture.name]
+    if foreign := architecture.options.keys() - inspect.signature(builder).parameters:
+        raise MansardError(f"The network {architecture.name} has no setting {min(foreign)}.")
+    return builder(classes, pretrained=pretrained, **architecture.options)

@@ -4,8 +4,7 @@ from typing import Any
 
 from torch import Tensor, nn
 
-from mansard.networks.backbones import build_backbone
-from mansard.networks.contract import Network
+from mansard.networks.contract import Network, Outputs
 from mansard.networks.detail import Detail
 from mansard.networks.dlef import Dlef
 from mansard.networks.layers import resize_like
@@ -25,22 +24,20 @@ class CASegformer(Network):
         *,
         backbone: str | dict[str, Any] = "mit-b0",
         pretrained: bool = False,
+        lgfe: int = 0,
         dlef: bool = True,
         mdc: bool = True,
         width: int = 256,
         detail: int = 0,
     ) -> None:
-        super().__init__()
-        self.backbone, widths = build_backbone(backbone, pretrained)
+        super().__init__(backbone, pretrained, lgfe)
+        widths = self.widths
         self.dlef = nn.ModuleList(Dlef(level) if dlef else nn.Identity() for level in widths)
         self.mdc = Mdc(widths, width) if mdc else None
         self.head: nn.Module = SegformerHead([width] * len(widths) if mdc else widths, width)
         self.dropout = nn.Dropout(0 if detail else DROPOUT)
         self.detail = Detail(width, detail) if detail else None
         self.classifier = nn.Conv2d(detail or width, classes, 1)
-
-    def class_parameters(self) -> list[str]:
-        return ["classifier.weight", "classifier.bias"]
 
     def fold(self) -> None:
         for module in self.dlef.modules():
@@ -49,14 +46,11 @@ class CASegformer(Network):
         if isinstance(self.head, SegformerHead):
             self.head = self.head.folded(self.mdc.take_pointwise() if self.mdc else ())
 
-    def coarse_scores(self, images: Tensor) -> Tensor:
-        """Logits at a quarter of the image's size, or at half with the detail path."""
-        levels = [dlef(level) for dlef, level in zip(self.dlef, self.backbone(images), strict=True)]
+    def decode(self, levels: list[Tensor], images: Tensor) -> Outputs:
+        levels = [dlef(level) for dlef, level in zip(self.dlef, levels, strict=True)]
         features = self.dropout(self.head(self.mdc(levels) if self.mdc else levels))
         if self.detail:
             features = self.detail(features, images)
-        scores: Tensor = self.classifier(features)
-        return scores
-
-    def forward(self, images: Tensor) -> Tensor:
-        return resize_like(self.coarse_scores(images), images)
+        scores = self.classifier(features)
+        # A house is a few cells across, so the loss is taken on the image's own pixels.
+        return Outputs(features, resize_like(scores, images) if self.training else scores)

@@ -6,6 +6,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+from mansard.networks.layers import drop_path
+
 DROP_PATH = 0.1
 
 
@@ -80,23 +82,19 @@ class MixFfn(nn.Module):
 
 
 class Block(nn.Module):
-    def __init__(self, size: MitSize, level: int, drop_path: float) -> None:
+    def __init__(self, size: MitSize, level: int, drop_rate: float) -> None:
         super().__init__()
         width = size.widths[level]
-        self.drop_path = drop_path
+        self.drop_rate = drop_rate
         self.attention_norm = nn.LayerNorm(width)
         self.attention = EfficientAttention(width, size.heads[level], size.reductions[level])
         self.ffn_norm = nn.LayerNorm(width)
         self.ffn = MixFfn(width, width * size.mlp_ratios[level])
 
-    def _drop(self, branch: Tensor) -> Tensor:
-        if not self.training:
-            return branch
-        return branch * functional.dropout(torch.ones_like(branch[:, :1, :1, :1]), self.drop_path)
-
     def forward(self, tokens: Tensor) -> Tensor:
-        tokens = tokens + self._drop(self.attention(self.attention_norm(tokens)))
-        return tokens + self._drop(self.ffn(self.ffn_norm(tokens)))
+        rate = self.drop_rate * self.training
+        tokens = tokens + drop_path(self.attention(self.attention_norm(tokens)), rate)
+        return tokens + drop_path(self.ffn(self.ffn_norm(tokens)), rate)
 
 
 class Stage(nn.Module):

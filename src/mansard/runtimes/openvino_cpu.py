@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
-from openvino import opset13
-from openvino.preprocess import PrePostProcessor
 
 from mansard.errors import MansardError
 from mansard.models.card import Card
+from mansard.runtimes.openvino_graph import from_pixels_to_probabilities, join_weighted_rows
 from mansard.workers import core_count
 
 MAX_STREAMS = 4  # each holds a window's activations; further cores join these streams
@@ -32,9 +31,15 @@ class OpenVinoPredictor:
         core = ov.Core()
         try:
             graph = core.read_model(onnx)
+            sides = graph.input().get_partial_shape()
+            if sides.is_static and sides[2] != window:
+                raise MansardError(
+                    f"{onnx} takes windows of {sides[2]} px only, not {window}. Leave the size out."
+                )
             graph.reshape([1, 3, window, window])
+            join_weighted_rows(graph)
             compiled = core.compile_model(
-                _from_pixels_to_probabilities(graph, card),
+                from_pixels_to_probabilities(graph, card),
                 "CPU",
                 {
                     "INFERENCE_PRECISION_HINT": precision,
@@ -68,13 +73,3 @@ class OpenVinoPredictor:
             return probabilities.copy()
         finally:
             self._idle.put(slot)
-
-
-def _from_pixels_to_probabilities(graph: Any, card: Card) -> Any:
-    steps = PrePostProcessor(graph)
-    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
-    steps.input().model().set_layout(ov.Layout("NCHW"))
-    normalise = steps.input().preprocess().convert_element_type(ov.Type.f32)
-    normalise.mean(list(card.normalisation.mean)).scale(list(card.normalisation.std))
-    steps.output().postprocess().custom(lambda logits: opset13.softmax(logits, 1).output(0))
-    return steps.build()

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 import torch
+from google.protobuf.message import DecodeError
 from numpy.typing import NDArray
 from safetensors import SafetensorError
 from safetensors.torch import load_file
@@ -12,11 +13,12 @@ from torch import Tensor
 
 from mansard.errors import MansardError
 from mansard.models.card import Card, Normalisation
-from mansard.models.folder import WEIGHTS, Model
+from mansard.models.folder import ONNX, WEIGHTS, Model
 from mansard.networks.builders import build_network
 from mansard.networks.contract import Network
 
 GPU_BATCH = 8
+HALF_SUFFIX = ".float16"
 
 
 def normalise(pixels: Tensor, normalisation: Normalisation) -> Tensor:
@@ -26,11 +28,25 @@ def normalise(pixels: Tensor, normalisation: Normalisation) -> Tensor:
     return normalised.permute(0, 3, 1, 2)
 
 
-def load_network(card: Card, weights: Path) -> Network:
+def _frozen_backbone(path: Path, names: set[str]) -> dict[str, Tensor]:
+    import onnx
+
+    tensors = onnx.load(path, load_external_data=False).graph.initializer
+    return {
+        name: torch.tensor(onnx.numpy_helper.to_array(tensor))
+        for tensor in tensors
+        if (name := tensor.name.removesuffix(HALF_SUFFIX)) in names and not tensor.external_data
+    }
+
+
+def load_network(card: Card, folder: Path) -> Network:
+    weights = folder / WEIGHTS
     try:
-        network = build_network(card.architecture, len(card.classes))
-        network.load_state_dict(load_file(weights))
-    except (OSError, SafetensorError, RuntimeError, TypeError) as error:
+        network, stored = build_network(card.architecture, len(card.classes)), load_file(weights)
+        if absent := network.state_dict().keys() - stored:
+            stored |= _frozen_backbone(folder / ONNX, absent)
+        network.load_state_dict(stored)
+    except (OSError, SafetensorError, DecodeError, RuntimeError, TypeError) as error:
         raise MansardError(
             f"Cannot load {weights}: it is missing, damaged or of another network. "
             "Copy the whole model folder again."
@@ -39,7 +55,7 @@ def load_network(card: Card, weights: Path) -> Network:
 
 
 def network_of(model: Model) -> Network:
-    return load_network(model.card, model.folder / WEIGHTS)
+    return load_network(model.card, model.folder)
 
 
 class TorchPredictor:

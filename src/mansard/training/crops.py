@@ -35,6 +35,7 @@ class Crops(Dataset[tuple[NDArray[np.uint8], NDArray[np.uint8]]]):
         self._is_object = np.zeros(IGNORED + 1, np.uint8)
         self._is_object[[entry.id for entry in card.classes if entry.role != "background"]] = 1
         self._cell_totals = np.cumsum([len(census.cells) for census in scenes.censuses])
+        self.labelled_pixels = int(self._cell_totals[-1]) * CELL**2
 
     def __getitem__(self, index: int) -> tuple[NDArray[np.uint8], NDArray[np.uint8]]:
         """RGB (crop, crop, 3) and class ids (crop, crop)."""

@@ -17,9 +17,10 @@ from mansard.datasets.dataset import Dataset, Sample, median_pixel_size
 from mansard.datasets.splitting import for_training
 from mansard.errors import MansardError
 from mansard.imagery.staging import staged, writing
-from mansard.models.card import Card, Normalisation, Scale, Source
+from mansard.models.card import Card, Normalisation, Scale
 from mansard.models.folder import CARD, ONNX, WEIGHTS, Model, write_card
 from mansard.models.scene import Scene
+from mansard.networks.published import published_source
 from mansard.runtimes.export import export_network
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 from mansard.runtimes.segmenting import pad_to_window
@@ -90,9 +91,8 @@ def _draft_card(job: Job) -> Card:
         "overlap": layout.overlap,
     }
     sources = [*(start.training_data if start else ()), *(d.source for d in job.datasets)]
-    if not start and recipe.pretrained and recipe.backbone.startswith("timm/"):
-        terms = "Backbone pretrained on ImageNet; see its model card for terms."
-        sources.append(Source(name=recipe.backbone, terms=terms))
+    if not start and recipe.pretrained and (source := published_source(used["backbone"])):
+        sources.append(source)
     return Card(
         architecture=layout.architecture,
         classes=job.datasets[0].classes,
@@ -178,7 +178,9 @@ def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[C
     }
     with staged(output / CARD) as draft, writing(output):
         card = card.model_copy(update={"training": training})
-        card = export_network(network, card, draft.parent, windows, job.recipe.compact)
+        card = export_network(
+            network, card, draft.parent, windows, job.recipe.compact, job.recipe.frozen
+        )
         scores = validate(OpenVinoPredictor(draft.parent / ONNX, card, card.window))
         caveats = " ".join(dict.fromkeys(dataset.caveat for dataset in job.datasets)).strip()
         card = card.model_copy(update={"validation": {**asdict(scores), "caveat": caveats}})

@@ -1,16 +1,13 @@
 """The one training loop."""
 
 import copy
-import itertools
 import logging
 import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-import cv2
 import torch
 from torch import Tensor
-from torch.utils.data import DataLoader
 from torch.utils.tensorboard import SummaryWriter
 
 from mansard.errors import MansardError
@@ -19,6 +16,7 @@ from mansard.networks.contract import Network
 from mansard.runtimes.predictor import Predictor
 from mansard.runtimes.pytorch import TorchPredictor
 from mansard.scoring.confusion import Scores
+from mansard.training.batches import Batch, cached_batches, fresh_batches
 from mansard.training.crops import Crops
 from mansard.training.recipe import Recipe
 from mansard.training.run import Run, Tally
@@ -48,22 +46,10 @@ class Plan:
         return min(tally.seconds / (60 * self.minutes), 1)
 
 
-def _start_worker(index: int) -> None:
-    cv2.setNumThreads(0)
-
-
-def _batches(crops: Crops, plan: Plan, first_step: int) -> Iterator[tuple[Tensor, Tensor]]:
-    return iter(
-        DataLoader(
-            crops,
-            plan.recipe.batch,
-            sampler=itertools.count(first_step * plan.recipe.batch),
-            num_workers=plan.workers,
-            worker_init_fn=_start_worker,
-            pin_memory=plan.device == "cuda",
-            generator=torch.Generator(),
-        )
-    )
+def _batches(crops: Crops, plan: Plan, first_step: int, stepper: Stepper) -> Iterator[Batch]:
+    if plan.recipe.cache:
+        return cached_batches(crops, plan.recipe, first_step, plan.seed, stepper.encode)
+    return fresh_batches(crops, plan.recipe.batch, first_step, plan.workers, plan.device == "cuda")
 
 
 def _snapshot(network: Network) -> dict[str, Tensor]:
@@ -97,14 +83,14 @@ def fit(
         )
         board.flush()
 
-    batches = _batches(crops, plan, tally.step)
+    batches = _batches(crops, plan, tally.step, stepper)
     began, last_saved, skips = time.monotonic() - tally.seconds, time.monotonic(), 0
     with SummaryWriter(str(run.logs), purge_step=tally.step + 1) as board:
         while plan.done(tally) < 1:
             # Seeding each step makes dropout the same after a resume, with no state to keep.
             torch.manual_seed(plan.seed << 32 | tally.step)
             rate = learning_rate(plan.recipe, plan.done(tally))
-            loss = stepper(*next(batches), rate)
+            loss = stepper(next(batches), rate)
             tally.step, tally.seconds = tally.step + 1, time.monotonic() - began
 
             skips = skips + 1 if loss is None else 0

@@ -2,9 +2,9 @@
 
 import tomllib
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Self
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mansard.errors import MansardError
 from mansard.models.card import Architecture, Side
@@ -12,9 +12,18 @@ from mansard.text import first_fault
 from mansard.tiling import check_windows
 
 BUILT_IN = Path(__file__).parent / "recipes"
-DEFAULT = "c-asegformer-cpu"
 MAX_BYTES = 64 * 2**10
-NETWORK_OPTIONS = {"backbone", "dlef", "mdc", "width", "detail"}
+NETWORK_OPTIONS = {
+    "backbone",
+    "dlef",
+    "mdc",
+    "lgfe",
+    "width",
+    "detail",
+    "queries",
+    "pixel_layers",
+    "query_layers",
+}
 
 Chance = Annotated[float, Field(ge=0, le=1)]
 
@@ -25,12 +34,19 @@ class Recipe(BaseModel):
     model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
 
     network: str = "c-asegformer"
-    backbone: str = "mit-b0"
+    backbone: str | None = None
     pretrained: bool = True
+    start: str | None = None
+    lgfe: int | None = Field(default=None, ge=0, le=3)
     dlef: bool | None = None
     mdc: bool | None = None
-    width: int = Field(default=256, ge=1, le=2048)
-    detail: int = Field(default=0, ge=0, le=256)
+    width: int | None = Field(default=None, ge=1, le=2048)
+    detail: int | None = Field(default=None, ge=0, le=256)
+    queries: int | None = Field(default=None, ge=2, le=1000)
+    pixel_layers: int | None = Field(default=None, ge=1, le=24)
+    query_layers: int | None = Field(default=None, ge=1, le=24)
+    frozen: bool = False
+    cache: int = Field(default=0, ge=0, le=100_000)
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
     short_side: int = Field(default=512, ge=32, le=4096)
@@ -43,8 +59,13 @@ class Recipe(BaseModel):
     crop: Side = 512
     learning_rate: float = Field(default=6e-4, gt=0)
     weight_decay: float = Field(default=0.01, ge=0)
+    backbone_rate: float = Field(default=1, gt=0)
+    clip: float = Field(default=0, ge=0)
+    decay_power: float = Field(default=1, ge=0, le=4)
     warmup: float = Field(default=0, ge=0, lt=1)
     dice_weight: float = Field(default=0, ge=0)
+    cdcc_weight: float = Field(default=0, ge=0)
+    points: int = Field(default=12_544, ge=16, le=2**18)
     mixed_precision: bool = True
     validations: int = Field(default=10, ge=1)
 
@@ -57,10 +78,30 @@ class Recipe(BaseModel):
     colour_chance: Chance = 0
     optics_chance: Chance = 0
 
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.cache and not self.frozen:
+            raise ValueError("only a frozen backbone can be cached, so add frozen = true")
+        return self
+
     @property
     def architecture(self) -> Architecture:
         options = self.model_dump(include=NETWORK_OPTIONS, exclude_none=True)
-        return Architecture(name=self.network.strip().lower(), options=options)
+        name = self.network.strip().lower()
+        return Architecture(name=name, options={"backbone": _usual_backbone(name)} | options)
+
+
+def _usual_backbone(network: str) -> str:
+    return "swin-b" if "mask2former" in network else "dinov2-s" if network == "quick" else "mit-b0"
+
+
+def default_recipe(start: Architecture | None, aerial: bool) -> str:
+    """One that suits a laptop, and the network that the run starts from."""
+    if start is None:
+        return "c-asegformer-cpu" if aerial else "quick"
+    if "mask2former" in start.name:
+        return "hg-mask2former-cpu"
+    return "quick" if start.name == "quick" else "c-asegformer-cpu"
 
 
 def recipe_names() -> list[str]:

@@ -23,8 +23,10 @@ def starting_network(card: Card, start: Model | None, pretrained: bool) -> Netwo
     names = ids_by_key(start.card.classes)
     for key, tensor in target.items():
         given = source.get(key)
-        if key in network.class_parameters():
+        if key.startswith("classifier."):
             if given is not None and given.shape[1:] == tensor.shape[1:]:
+                if len(tensor) > len(card.classes) and len(given) > len(start.card.classes):
+                    tensor[-1] = given[-1]  # Mask2Former's "no object"
                 for entry in card.classes:
                     if name_key(entry.name) in names:
                         tensor[entry.id] = given[names[name_key(entry.name)]]

@@ -5,16 +5,18 @@ from typing import Any
 import torch
 from accelerate import Accelerator
 from accelerate.state import AcceleratorState
-from torch import Tensor
+from torch import Tensor, nn
 
 from mansard.models.card import Card
-from mansard.networks.contract import Network
+from mansard.networks.contract import Network, Outputs
 from mansard.runtimes.openvino_cpu import has_bfloat16
 from mansard.runtimes.pytorch import normalise
-from mansard.training.losses import segmentation_loss
+from mansard.training.batches import Batch
+from mansard.training.objective import Objective
 from mansard.training.recipe import Recipe
 
-DECAY_POWER = 1.0  # SegFormer's polynomial schedule
+# Learnt codes of places and queries, which Swin and Mask2Former keep from decaying.
+UNDECAYED = ("offset_bias", "positions", "class_token", "_codes", "queries")
 
 
 def _has_bfloat16(device: str) -> bool:
@@ -36,7 +38,31 @@ def make_accelerator(device: str, recipe: Recipe) -> Accelerator:
 def learning_rate(recipe: Recipe, done: float) -> float:
     """The rate when `done`, from 0 to 1, of the run has passed."""
     warm = min(1, max(done / recipe.warmup, 0.02)) if recipe.warmup else 1
-    return float(recipe.learning_rate * warm * max(1 - done, 0) ** DECAY_POWER)
+    return float(recipe.learning_rate * warm * max(1 - done, 0) ** recipe.decay_power)
+
+
+class _Trainee(nn.Module):
+    """Accelerate wraps `forward`, and training wants more of a network than its scores."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self.network = network
+
+    def forward(self, images: Tensor, encoded: list[Tensor] | None) -> Outputs:
+        return self.network.outputs(images, encoded)
+
+
+def _parameter_groups(network: Network, recipe: Recipe) -> list[dict[str, Any]]:
+    groups: dict[tuple[float, float], list[Tensor]] = {}
+    for name, parameter in network.named_parameters():
+        if parameter.requires_grad:
+            share = recipe.backbone_rate if name.startswith("backbone.") else 1
+            decays = parameter.ndim > 1 and not name.endswith(UNDECAYED)
+            groups.setdefault((share, recipe.weight_decay * decays), []).append(parameter)
+    return [
+        {"params": parameters, "share": share, "weight_decay": decay}
+        for (share, decay), parameters in groups.items()
+    ]
 
 
 class Stepper:
@@ -48,38 +74,50 @@ class Stepper:
         card: Card,
         meanings: Tensor,
     ) -> None:
-        self._meanings = meanings.to(accelerator.device)
         self._accelerator, self._recipe, self._card = accelerator, recipe, card
+        self._objective = Objective(recipe, card.classes, meanings.to(accelerator.device))
+        self._backbone = network.backbone
         network.to(accelerator.device).train()
+        if recipe.frozen:
+            network.backbone.eval().requires_grad_(False)
         for parameter in network.parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
-        groups: list[dict[str, Any]] = [
-            {"params": [p for p in network.parameters() if p.ndim > 1]},
-            {"params": [p for p in network.parameters() if p.ndim <= 1], "weight_decay": 0},
-        ]
-        optimiser = torch.optim.AdamW(groups, weight_decay=recipe.weight_decay, fused=True)
-        self._network, self.optimiser = accelerator.prepare(network, optimiser)
+        optimiser = torch.optim.AdamW(_parameter_groups(network, recipe), fused=True)
+        self._trainee, self.optimiser = accelerator.prepare(_Trainee(network), optimiser)
+        # The zero is for networks with no batch norm: PyTorch refuses an empty list.
         self._statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
+        self._statistics.append(torch.zeros(1, device=accelerator.device))
         self._sound_statistics = [buffer.clone() for buffer in self._statistics]
 
-    def __call__(self, pixels: Tensor, ids: Tensor, rate: float) -> float | None:
+    def _images(self, pixels: Tensor) -> Tensor:
+        return normalise(
+            pixels.to(self._accelerator.device, non_blocking=True), self._card.normalisation
+        )
+
+    def encode(self, pixels: Tensor) -> list[Tensor]:
+        with torch.no_grad(), self._accelerator.autocast():
+            return list(self._backbone(self._images(pixels)))
+
+    def __call__(self, batch: Batch, rate: float) -> float | None:
         """The batch's loss, or None if it was not finite and nothing was changed."""
         device = self._accelerator.device
-        images = normalise(pixels.to(device, non_blocking=True), self._card.normalisation)
-        logits = self._network(images)
-        loss = segmentation_loss(
-            logits, ids.to(device, non_blocking=True), self._meanings, self._recipe.dice_weight
-        )
+        kind = torch.bfloat16 if self._accelerator.mixed_precision == "bf16" else torch.float32
+        encoded = batch.encoded and [level.to(device, kind) for level in batch.encoded]
+        outputs = self._trainee(self._images(batch.pixels), encoded)
+        loss = self._objective(outputs, batch.ids.to(device, non_blocking=True))
         self.optimiser.zero_grad()
         self._accelerator.backward(loss)
-        gradients = [p.grad for p in self._network.parameters() if p.grad is not None]
-        if not (loss + torch.nn.utils.get_total_norm(gradients + self._statistics)).isfinite():
+        parameters = [p for p in self._trainee.parameters() if p.grad is not None]
+        norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
+        if not (loss + norm + torch.nn.utils.get_total_norm(self._statistics)).isfinite():
             # The forward pass has already spoilt the batch norms' running statistics.
             torch._foreach_copy_(self._statistics, self._sound_statistics)
             return None
         torch._foreach_copy_(self._sound_statistics, self._statistics)
+        if self._recipe.clip:
+            torch.nn.utils.clip_grads_with_norm_(parameters, self._recipe.clip, norm)
         for group in self.optimiser.param_groups:
-            group["lr"] = rate
+            group["lr"] = rate * group["share"]
         self.optimiser.step()
         return loss.item()

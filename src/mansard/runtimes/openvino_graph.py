@@ -1,0 +1,34 @@
+"""Changes to a graph before OpenVINO compiles it."""
+
+from typing import Any
+
+import openvino as ov
+from openvino import opset13
+from openvino.preprocess import PrePostProcessor
+
+from mansard.models.card import Card
+
+
+def join_weighted_rows(graph: Any) -> None:
+    """Deformable attention gathers rows and then sums them. One operator does both in the cache."""
+    for node in graph.get_ordered_ops():
+        if node.get_type_name() != "MatMul":
+            continue
+        weights, gathered = node.input_values()
+        gather = gathered.get_node()
+        if gather.get_type_name() != "Gather" or len(gathered.get_partial_shape()) != 3:
+            continue
+        table, rows, _ = gather.input_values()
+        if len(table.get_partial_shape()) == 2 and gather.get_axis() == 0 and weights.shape[1] == 1:
+            sums = opset13.embedding_bag_packed_sum(table, rows, opset13.squeeze(weights, 1))
+            node.output(0).replace(opset13.unsqueeze(sums, 1).output(0))
+
+
+def from_pixels_to_probabilities(graph: Any, card: Card) -> Any:
+    steps = PrePostProcessor(graph)
+    steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
+    steps.input().model().set_layout(ov.Layout("NCHW"))
+    normalise = steps.input().preprocess().convert_element_type(ov.Type.f32)
+    normalise.mean(list(card.normalisation.mean)).scale(list(card.normalisation.std))
+    steps.output().postprocess().custom(lambda logits: opset13.softmax(logits, 1).output(0))
+    return steps.build()
