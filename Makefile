@@ -16,8 +16,11 @@ format: .venv/installed
 	.venv/bin/ruff check --fix-only .
 	.venv/bin/ruff format .
 
-benchmark: .venv-demo/installed .venv-geoai/installed
-	.venv-demo/bin/python benchmarks/footprints.py $(DATA) --geoai-python .venv-geoai/bin/python
+benchmark: .venv/installed .venv-peers/installed
+	.venv/bin/python benchmarks/footprints.py $(DATA)/massachusetts --geoai-python .venv-peers/bin/python
+	.venv/bin/python benchmarks/convert.py $(DATA)/labelmefacade --labelme-python .venv-peers/bin/python
+	.venv/bin/python benchmarks/mask2former.py
+	.venv/bin/python benchmarks/survey.py $(DATA)/panoramas
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -29,7 +32,7 @@ benchmark: .venv-demo/installed .venv-geoai/installed
 	.venv-demo/bin/python -m pip install --quiet --editable .
 	touch $@
 
-.venv-geoai/installed:
-	$(PYTHON) -m venv .venv-geoai
-	.venv-geoai/bin/python -m pip install --quiet geoai-py segmentation-models-pytorch
+.venv-peers/installed:
+	$(PYTHON) -m venv .venv-peers
+	.venv-peers/bin/python -m pip install --quiet geoai-py segmentation-models-pytorch "labelme>=6.3"
 	touch $@

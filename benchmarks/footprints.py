@@ -6,25 +6,17 @@ hole-free tiles of Massachusetts Buildings.
 
 import argparse
 import itertools
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
+
+from timing import MANSARD, measure
 
 TILE = 256
 TILES_ACROSS = 18  # 21.2 megapixels
 TILES_ACROSS_LARGE = 57  # ten times that
 LEAST_BUILT = 0.2
-QUIET = {
-    "OPENVINO_TELEMETRY_OPTOUT": "1",
-    "ORT_DISABLE_TELEMETRY": "1",
-    "HF_HUB_DISABLE_TELEMETRY": "1",
-    "HF_HUB_OFFLINE": "1",
-}
 
 
 def write_towns(data, sizes):
@@ -54,19 +46,6 @@ def write_towns(data, sizes):
                 town.write(tile, window=Window(left, top, TILE, TILE))
 
 
-def measure(command):
-    """Seconds and peak megabytes of one process."""
-    with tempfile.TemporaryFile() as log:
-        began = time.perf_counter()
-        process = subprocess.Popen(command, stdout=log, stderr=log, env=os.environ | QUIET)
-        _, status, usage = os.wait4(process.pid, 0)
-        seconds = time.perf_counter() - began
-        if status:
-            log.seek(0)
-            sys.exit(f"{command} failed:\n{log.read().decode()}")
-    return seconds, usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e6
-
-
 def report(name, runs, across):
     megapixels = (across * TILE) ** 2 / 1e6
     seconds, memory = statistics.median(run[0] for run in runs), max(run[1] for run in runs)
@@ -92,9 +71,8 @@ def main():
             sizes = {town: TILES_ACROSS, large: TILES_ACROSS_LARGE}
             pool.submit(write_towns, arguments.data, sizes).result()
 
-        mansard = [sys.executable, "-m", "mansard"]
         ours = [
-            *mansard,
+            *MANSARD,
             "footprints",
             "--model",
             arguments.model,
@@ -111,7 +89,7 @@ def main():
             call_runs.append((float((folder / "seconds").read_text()), peer_runs[-1][1]))
             our_runs.append(measure([*ours, town]))
         large_run = measure([*ours, large])
-        help_seconds = statistics.median(measure([*mansard, "--help"])[0] for _ in range(9))
+        help_seconds = statistics.median(measure([*MANSARD, "--help"])[0] for _ in range(9))
 
     print("| | Mpx | seconds | Mpx/s | peak MB |\n| --- | --- | --- | --- | --- |")
     peer_seconds, _ = report("geoai, whole process, mask only", peer_runs, TILES_ACROSS)

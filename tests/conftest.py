@@ -1,20 +1,24 @@
 import itertools
 import os
+import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from click.testing import CliRunner
+from panoramas import NAMES
 from scenes import read_layer, read_mask, write_dataset
 
 import mansard
-from mansard.classes import BUILDINGS
+from mansard.classes import BUILDINGS, named_classes
 from mansard.cli import cli
 from mansard.models.card import Architecture, Card, Normalisation, Scale, Source
 from mansard.models.folder import write_card
 
 os.environ["HF_HUB_OFFLINE"] = "1"
+ASSETS = tempfile.TemporaryDirectory()
+os.environ["HF_ASSETS_CACHE"] = ASSETS.name
 
 
 @pytest.fixture(scope="session")
@@ -25,30 +29,35 @@ def shared_data():
     return folder
 
 
-@pytest.fixture(scope="session")
-def red_roofs(tmp_path_factory):
-    """A model that calls a pixel a building if its red is over 128, so results are exact."""
-    folder = tmp_path_factory.mktemp("models") / "red-roofs"
-    folder.mkdir()
-    model = onnx.parser.parse_model("""
+def write_pointwise(folder, kernel, classes, scale, window):
+    """A model whose scores are a sum of each pixel's own colours, so that results are exact."""
+    model = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 18]>
-        red (float[1, 3, H, W] images) => (float[1, 2, H, W] logits) {
+        colours (float[1, 3, H, W] images) => (float[1, {len(classes)}, H, W] logits) {{
             logits = Conv(images, kernel)
-        }""")
-    kernel = np.array([[0, 0, 0], [4, 0, 0]], np.float32)[:, :, None, None]
+        }}""")
+    kernel = np.array(kernel, np.float32)[:, :, None, None]
     model.graph.initializer.append(onnx.numpy_helper.from_array(kernel, "kernel"))
     onnx.save(model, folder / "model.onnx")
     card = Card(
-        architecture=Architecture(name="red-roofs"),
-        classes=BUILDINGS,
+        architecture=Architecture(name="pointwise"),
+        classes=classes,
         normalisation=Normalisation(mean=(128, 128, 128), std=(64, 64, 64)),
-        scale=Scale(metres_per_pixel=1),
-        window=64,
+        scale=scale,
+        window=window,
         overlap=16,
         training_data=(Source(name="Nothing", terms="Free."),),
     )
     write_card(folder, card)
     return folder
+
+
+@pytest.fixture(scope="session")
+def red_roofs(tmp_path_factory):
+    """A pixel is a building if its red is over 128."""
+    folder = tmp_path_factory.mktemp("models") / "red-roofs"
+    folder.mkdir()
+    return write_pointwise(folder, [[0, 0, 0], [4, 0, 0]], BUILDINGS, Scale(metres_per_pixel=1), 64)
 
 
 @pytest.fixture
@@ -74,3 +83,19 @@ def dataset(tmp_path):
 @pytest.fixture
 def command():
     return lambda *words: CliRunner().invoke(cli, list(map(str, words)), catch_exceptions=False)
+
+
+@pytest.fixture(scope="session")
+def primaries(tmp_path_factory):
+    """A model of photos: red is building, green is vegetation, blue is sky, and black is car."""
+    kernel = np.vstack([4 * np.eye(3), -np.ones(3)])
+    classes, scale = named_classes(NAMES), Scale(short_side=192)
+    return write_pointwise(tmp_path_factory.mktemp("primaries"), kernel, classes, scale, 192)
+
+
+@pytest.fixture
+def survey(tmp_path, primaries):
+    numbers = itertools.count()
+    return lambda paths, **options: mansard.survey(
+        paths, tmp_path / ".out" / str(next(numbers)), model=primaries, device="cpu", **options
+    )

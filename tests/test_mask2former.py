@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import torch
 import transformers
+from labels import texture
 from scipy.special import erf, expit
 from test_networks import build, unsettle
 
@@ -15,8 +16,12 @@ from mansard.models.card import Architecture
 from mansard.networks import published
 from mansard.networks.dinov2 import Dinov2, VitSize
 from mansard.networks.lgfe import Lgfe
-from mansard.runtimes.loading import open_model
-from mansard.runtimes.pytorch import network_of
+from mansard.runtimes import openvino_cpu
+from mansard.runtimes.conversion import converted
+from mansard.runtimes.loading import load_predictor, open_model
+from mansard.runtimes.openvino_cpu import OpenVinoPredictor
+from mansard.runtimes.openvino_graph import join_weighted_rows
+from mansard.runtimes.pytorch import TorchPredictor, network_of
 from mansard.training.recipe import load_recipe
 from mansard.training.starting import starting_network
 
@@ -81,6 +86,24 @@ def test_a_checkpoint_starts_hg_mask2former_with_the_same_masks_and_its_shared_c
     torch.testing.assert_close(
         new.query_classes[-1][..., [0, 2]], old.query_classes[-1][..., [2, 3]]
     )
+
+
+def test_a_checkpoint_is_converted_once_and_runs_in_openvino_as_in_pytorch(tmp_path, caplog):
+    saved_mask2former(tmp_path)
+    model = open_model(tmp_path)
+    window = texture(shape=(96, 96))[None].copy()
+    with caplog.at_level("INFO", "mansard"):
+        for _ in range(2):
+            found = load_predictor(model, "cpu", 96)(window)
+    assert caplog.text.count("Converting") == 1
+    expected = TorchPredictor(network_of(model), model.card, "cpu")(window)
+    np.testing.assert_allclose(found, expected, atol=1e-4)
+
+    graph = openvino_cpu.ov.Core().read_model(converted(model, 96))
+    join_weighted_rows(graph)
+    assert sum("EmbeddingBag" in node.get_type_name() for node in graph.get_ops()) == 2
+    with pytest.raises(MansardError, match="96 px only"):
+        OpenVinoPredictor(converted(model, 96), model.card, 128)
 
 
 def test_a_checkpoint_of_another_design_is_refused(tmp_path):

@@ -22,7 +22,9 @@ if TYPE_CHECKING:
     from mansard.api.evaluate import evaluate
     from mansard.api.footprints import footprints
     from mansard.api.profile import profile
+    from mansard.api.survey import survey
     from mansard.api.train import train
+    from mansard.api.views import views
 
 __version__ = "0.1.0"
 __all__ = [
@@ -34,7 +36,9 @@ __all__ = [
     "evaluate",
     "footprints",
     "profile",
+    "survey",
     "train",
+    "views",
 ]
 
 

@@ -75,7 +75,7 @@ def train(
         from_ = settings.start
     start = None if from_ is None else open_model(as_name(from_))
     aerial = any(dataset.aerial for dataset in data)
-    settings = settings or load_recipe(default_recipe(start and start.card.architecture, aerial))
+    settings = settings or default_recipe(start.card.architecture if start else None, aerial)
     if steps is not None:
         settings = settings.model_copy(update={"steps": steps})
     job = Job(

@@ -12,7 +12,9 @@ from mansard.cli.demo import demo
 from mansard.cli.evaluate import evaluate
 from mansard.cli.footprints import footprints
 from mansard.cli.profile import profile
+from mansard.cli.survey import survey
 from mansard.cli.train import train
+from mansard.cli.views import views
 from mansard.errors import MansardError
 
 REFUSED = 2
@@ -33,7 +35,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[dataset_commands, demo, evaluate, footprints, profile, train],
+    commands=[dataset_commands, demo, evaluate, footprints, profile, survey, train, views],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="mansard")

@@ -70,3 +70,10 @@ def echo_scores(scores: "Scores", caveat: str) -> None:
         cells = ("-" if rate is None else f"{rate:.4f}" for rate in rates)
         click.echo(f"{name:<{width}}" + "".join(f"{cell:>11}" for cell in cells))
     click.echo(f"Overall accuracy {scores.oa:.4f}. {caveat}".rstrip())
+
+
+def exit_if_skipped(reasons: list[str]) -> None:
+    for reason in reasons:
+        click.echo(f"Skipped: {reason}", err=True)
+    if reasons:
+        sys.exit(SKIPPED_SOME)

@@ -15,6 +15,12 @@ gsd = click.option(
     "--gsd", type=float, metavar="METRES", help="The input's pixel size, where the file has none."
 )
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a finished output.")
+projection = click.option(
+    "--projection",
+    type=click.Choice(["auto", "equirectangular", "flat"]),
+    default="auto",
+    help="auto goes by GPano tags, and then by a shape of 2:1.",
+)
 classes = click.option(
     "--classes", metavar="NAME_OR_FILE", help="A class file, or a built-in table such as heritage."
 )

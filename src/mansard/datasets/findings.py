@@ -1,7 +1,7 @@
 """What is wrong with a dataset, gathered so that one check can name it all."""
 
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing, contextmanager
 from typing import TypeVar
 
 from mansard.errors import MansardError
@@ -25,8 +25,10 @@ class Findings:
         except MansardError as refusal:
             self.faults.append(str(refusal))
 
-    def map(self, function: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
-        """Results in order, from every core. An item that is refused is recorded and left out."""
+    def map(
+        self, function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+    ) -> Generator[Result, None, None]:
+        """Results in order, from several threads. A refused item is recorded and left out."""
 
         def attempt(item: Item) -> Result | MansardError:
             try:
@@ -34,11 +36,13 @@ class Findings:
             except MansardError as refusal:
                 return refusal
 
-        for result in ordered_map(attempt, items, core_count(), ahead=4 * core_count()):
-            if isinstance(result, MansardError):
-                self.faults.append(str(result))
-            else:
-                yield result
+        threads = threads or core_count()
+        with closing(ordered_map(attempt, items, threads, ahead=2 * threads)) as results:
+            for result in results:
+                if isinstance(result, MansardError):
+                    self.faults.append(str(result))
+                else:
+                    yield result
 
     def refuse_faults(self) -> None:
         if faults := list(dict.fromkeys(self.faults)):

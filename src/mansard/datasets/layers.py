@@ -24,10 +24,10 @@ MAX_FEATURES = 5_000_000
 POLYGON = 3
 
 Polygons = NDArray[np.object_]
-_ERRORS = (DataSourceError, DataLayerError, ProjError, shapely.errors.GEOSException, ValueError)
+ERRORS = (DataSourceError, DataLayerError, ProjError, shapely.errors.GEOSException, ValueError)
 
 
-def _refusal(path: Path, error: Exception) -> MansardError:
+def refusal(path: Path, error: Exception) -> MansardError:
     reason = " ".join(str(error).split())[:200].rstrip(".")
     return MansardError(f"Cannot read {path} as polygons: {reason}. Save it again from a GIS.")
 
@@ -36,8 +36,8 @@ def layer_names(path: Path) -> list[str]:
     try:
         with warnings.catch_warnings(action="ignore"):
             return [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
-    except _ERRORS as error:
-        raise _refusal(path, error) from error
+    except ERRORS as error:
+        raise refusal(path, error) from error
 
 
 @lru_cache
@@ -55,8 +55,8 @@ class Layer:
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._load(name, pictures, column)
-        except _ERRORS as error:
-            raise _refusal(path, error) from error
+        except ERRORS as error:
+            raise refusal(path, error) from error
 
     def _load(self, name: str, pictures: list[Picture], column: str | None) -> None:
         info = pyogrio.read_info(self.path.absolute(), layer=name, force_feature_count=True)

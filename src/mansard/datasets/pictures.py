@@ -35,7 +35,11 @@ class Picture:
         """Aerial files are read as `footprints` reads them, wherever GDAL can."""
         if gsd is None or self.crs:
             return self
-        plain = self.embedded is None and self.orientation == UPRIGHT
+        plain = (
+            not self.embedded
+            and self.orientation == UPRIGHT
+            and "hei" not in self.path.suffix.lower()
+        )
         return replace(self, gsd=gsd, is_raster=self.is_raster or plain)
 
     def open(self, part: Box | None = None) -> Raster | Photo:

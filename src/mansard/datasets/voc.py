@@ -3,9 +3,7 @@
 import json
 from pathlib import Path
 
-import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from mansard.classes import IGNORED, hex_colour
 from mansard.datasets.dataset import NO_TERMS, WHOLE, Dataset, Sample, median_pixel_size
@@ -19,7 +17,6 @@ from mansard.workers import Progress, core_count, ordered_map
 
 IMAGES, MASKS, NAMES = "JPEGImages", "SegmentationClass", "class_names.txt"
 PARTS = (IMAGES, MASKS, LISTS.parts[0], OWN_FILE, NAMES)
-JPEG_QUALITY = 95
 MAX_WHOLE_SIDE = 5000  # an INRIA scene
 TILE = 2048
 
@@ -40,11 +37,6 @@ def _plain_jpeg(sample: Sample) -> bytes | None:
     # Decoded at an eighth, only to find a truncated file.
     photo.Photo(picture.path, data).pixels((1, 1))
     return data
-
-
-def _jpeg(pixels: NDArray[np.uint8]) -> bytes:
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, JPEG_QUALITY))[1].tobytes()
 
 
 def _write_sample(
@@ -68,7 +60,7 @@ def _write_sample(
                 ids[~valid] = IGNORED
                 if is_large and (ids == IGNORED).all():
                     continue
-                data = _jpeg(pixels)
+                data = photo.jpeg_bytes(pixels)
             top, left = np.add(sample.part[:2] if sample.part else 0, np.multiply(box[:2], scale))
             corner = f"_tile_{top:.0f}_{left:.0f}" if is_large or sample.part else ""
             names.append(sample.name + corner)

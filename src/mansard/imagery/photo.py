@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+import pi_heif
 from affine import Affine
 from numpy.typing import NDArray
 from PIL import ExifTags, Image, UnidentifiedImageError
@@ -17,13 +18,15 @@ from PIL import ExifTags, Image, UnidentifiedImageError
 from mansard.errors import MansardError
 from mansard.tiling import Box
 
-SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp"}
-FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF")
+SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".heic", ".heif"}
+FORMATS = ("JPEG", "PNG", "WEBP", "BMP", "TIFF", "HEIF")
 MAX_PIXELS = 600_000_000
 UPRIGHT = 1
+JPEG_QUALITY = 95
 
 # Pillow's own limit would warn of an ordinary panorama. `opened` applies ours.
 Image.MAX_IMAGE_PIXELS = None
+pi_heif.register_heif_opener()
 
 
 class Header(NamedTuple):
@@ -44,16 +47,25 @@ def opened(path: Path, data: bytes | None = None) -> Iterator[Image.Image]:
                     f"is {MAX_PIXELS:,} px. Save it smaller."
                 )
             yield image
-    except (OSError, ValueError, SyntaxError, EOFError, struct.error) as error:
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, struct.error) as error:
         reason = "it holds no image" if isinstance(error, UnidentifiedImageError) else error
         raise MansardError(f"Cannot read {path}: {reason}. Copy it again.") from error
 
 
+def exif_of(image: Image.Image) -> Image.Exif:
+    # Pillow would decode a whole PNG in search of some.
+    return Image.Exif() if image.format == "PNG" and "exif" not in image.info else image.getexif()
+
+
+def jpeg_bytes(pixels: NDArray[np.uint8], quality: int = JPEG_QUALITY) -> bytes:
+    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
+    return cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1].tobytes()
+
+
 def read_header(path: Path, data: bytes | None = None) -> Header:
     with opened(path, data) as image:
-        # Pillow would decode a whole PNG in search of EXIF.
-        exif: Any = image.getexif() if "exif" in image.info else {}
-        orientation = exif.get(ExifTags.Base.Orientation)
+        # Pillow turns a TIFF upright itself.
+        orientation: Any = image.format != "TIFF" and exif_of(image).get(ExifTags.Base.Orientation)
         return Header(
             (image.height, image.width),
             orientation if orientation in range(1, 9) else UPRIGHT,

@@ -43,6 +43,8 @@ class Scale(Record):
     """For aerial imagery."""
     short_side: int | None = Field(default=None, ge=32, le=4096)
     """For photos, which are resized until their shorter side has this many pixels."""
+    field_of_view: float = Field(default=90, ge=50, le=110)
+    """For panoramas: the degrees that a view of `short_side` pixels spans."""
 
 
 class Source(Record):

@@ -61,6 +61,11 @@ def open_folder(folder: Path) -> Model:
 
 
 def check_viewpoint(model: Model, aerial: bool, subject: Path) -> None:
+    if not aerial and model.card.scale.metres_per_pixel:
+        raise MansardError(
+            f"{model.name} is a model of aerial imagery, and {subject} has no pixel size. Use a "
+            "model of photos, such as street, or give a dataset its size with --gsd METRES."
+        )
     if aerial and model.card.scale.short_side:
         raise MansardError(
             f"{model.name} was trained on photos with no pixel size, and {subject} is aerial "

@@ -17,7 +17,7 @@ Shape = tuple[int, int]
 
 
 class Sites:
-    """Where each token of some levels lies on each of them. Tensors end in (heads × levels × points)."""
+    """Where each token lies on each level. The last axis runs over heads, levels and points."""
 
     def __init__(self, shapes: list[Shape], heads: int, device: torch.device) -> None:
         self.shapes, self.heads = shapes, heads

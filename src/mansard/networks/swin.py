@@ -67,7 +67,8 @@ class WindowAttention(nn.Module):
         steps = torch.arange(side, device=self.offset_bias.device)
         places = (steps[:, None] * (2 * side - 1) + steps).flatten()
         offsets = places[:, None] - places + 2 * side * (side - 1)
-        bias = self.offset_bias[offsets].permute(2, 0, 1)[None]
+        # Not by indexing: OpenVINO leaves that unfolded, and then gets it wrong in a second stream.
+        bias = functional.embedding(offsets, self.offset_bias).permute(2, 0, 1)[None]
         return bias if windows.apart is None else bias + windows.apart
 
     def forward(self, tokens: Tensor, windows: Windows) -> Tensor:

@@ -9,6 +9,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
 from mansard.classes import IGNORED, ClassTable, hex_colour
+from mansard.imagery.photo import jpeg_bytes
 
 TINT = 0.55
 HATCH = 8
@@ -29,9 +30,7 @@ def render(template: str, **values: Any) -> bytes:
 
 
 def jpeg_uri(pixels: NDArray[np.uint8], quality: int = 80) -> str:
-    bgr = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR)
-    data = cv2.imencode(".jpg", bgr, (cv2.IMWRITE_JPEG_QUALITY, quality))[1]
-    return "data:image/jpeg;base64," + base64.b64encode(data.tobytes()).decode()
+    return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(pixels, quality)).decode()
 
 
 def tinted(

@@ -62,10 +62,15 @@ def choose_device(device: Device) -> str:
 
 def load_predictor(model: Model, device: str, window: int, streams: int | None = None) -> Predictor:
     """`device` is what `choose_device` returned. One stream gives every core to one window."""
-    if device == "cpu" and model.imported is None:
+    if device == "cpu":
         from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 
-        return OpenVinoPredictor(model.folder / ONNX, model.card, window, streams)
+        onnx = model.folder / ONNX
+        if model.imported is not None:
+            from mansard.runtimes.conversion import converted
+
+            onnx = converted(model, window)
+        return OpenVinoPredictor(onnx, model.card, window, streams)
 
     from mansard.runtimes.pytorch import TorchPredictor, network_of
 

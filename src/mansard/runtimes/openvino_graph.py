@@ -16,10 +16,15 @@ def join_weighted_rows(graph: Any) -> None:
             continue
         weights, gathered = node.input_values()
         gather = gathered.get_node()
-        if gather.get_type_name() != "Gather" or len(gathered.get_partial_shape()) != 3:
+        if gather.get_type_name() != "Gather" or gathered.get_partial_shape().is_dynamic:
             continue
         table, rows, _ = gather.input_values()
-        if len(table.get_partial_shape()) == 2 and gather.get_axis() == 0 and weights.shape[1] == 1:
+        bags, size = rows.shape if len(rows.shape) == 2 else (0, 0)
+        if list(gathered.shape) == [bags, size, table.shape[-1]] and list(weights.shape) == [
+            bags,
+            1,
+            size,
+        ]:
             sums = opset13.embedding_bag_packed_sum(table, rows, opset13.squeeze(weights, 1))
             node.output(0).replace(opset13.unsqueeze(sums, 1).output(0))
 

@@ -61,7 +61,10 @@ def network_of(model: Model) -> Network:
 class TorchPredictor:
     streams = 1
 
-    def __init__(self, network: Network, card: Card, device: str | torch.device) -> None:
+    def __init__(
+        self, network: Network, card: Card, device: str | torch.device, bfloat16: bool = False
+    ) -> None:
+        self._bfloat16 = bfloat16
         self._device = torch.device(device)
         self._network = network.folded().to(self._device)
         self._normalisation = card.normalisation
@@ -72,6 +75,7 @@ class TorchPredictor:
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
         with self._turn, torch.inference_mode():
             pixels = torch.from_numpy(windows).to(self._device)
-            logits = self._network(normalise(pixels, self._normalisation))
+            with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
+                logits = self._network(normalise(pixels, self._normalisation)).float()
             probabilities: NDArray[np.float32] = logits.softmax(1).contiguous().cpu().numpy()
         return probabilities

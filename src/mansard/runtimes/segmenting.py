@@ -42,7 +42,7 @@ def segment(
 
     Close the generator before the raster, as its threads read ahead.
     """
-    raster = scene.image
+    raster, odds = scene.image, threshold / (1 - threshold)
     rows, columns = (spans(length, card.window, card.overlap) for length in scene.shape)
     cells = max(PANEL_SCORES // len(card.classes), 4 * card.window)
     panel_width = TILE[1] * math.ceil(cells * scene.scale[1] / TILE[1])
@@ -54,7 +54,7 @@ def segment(
             with closing(_predict_windows(scene, predictor, card, rows, crossing)) as windows:
                 blend = Blend(rows, crossing, len(card.classes), windows)
                 for box in panel.split(*TILE):
-                    ids, confidence = _classify(_scores_on(box, scene, blend), card, threshold)
+                    ids, confidence = _classify(_scores_on(box, scene, blend, odds), card, odds)
                     np.copyto(ids, IGNORED, where=~raster.valid(box))
                     yield Tile(box, ids, confidence)
 
@@ -86,6 +86,25 @@ def _predict_windows(
             yield from batch
 
 
+def whole_scores(
+    pixels: NDArray[np.uint8], predictor: Predictor, card: Card
+) -> NDArray[np.float32]:
+    """Probabilities (classes, H, W) for a small image that is already at the model's scale."""
+    whole = Box(0, 0, pixels.shape[0], pixels.shape[1])
+    if whole.shape == (card.window, card.window):
+        return np.asarray(predictor(pixels[None])[0])
+    rows, columns = (spans(length, card.window, card.overlap) for length in whole.shape)
+
+    def predict(row: Span, column: Span) -> NDArray[np.float32]:
+        window = pad_to_window(
+            pixels[row.start : row.stop, column.start : column.stop], card.window
+        )
+        return weighted(predictor(np.stack([window]))[0], row, column)
+
+    windows = itertools.starmap(predict, itertools.product(rows, columns))
+    return Blend(rows, columns, len(card.classes), windows).read(whole)
+
+
 def pad_to_window(pixels: NDArray[np.uint8], window: int) -> NDArray[np.uint8]:
     """Mirrored, not filled: the networks pool over the whole window, and expect ground."""
     height, width, _ = pixels.shape
@@ -108,11 +127,15 @@ def _cells_under(box: Box, scene: Scene) -> Box:
     ).within(scene.shape)
 
 
-def _scores_on(box: Box, scene: Scene, blend: Blend) -> list[NDArray[np.float32]]:
+def _scores_on(box: Box, scene: Scene, blend: Blend, odds: float) -> dict[int, NDArray[np.float32]]:
+    """By class id. A class too unlikely to win anywhere in the box may be left out."""
     cells = _cells_under(box, scene)
-    scores = list(blend.read(cells))
+    scores = dict(enumerate(blend.read(cells)))
     if scene.scale == (1, 1):
         return scores
+    if len(scores) > 2:
+        least = 0.5 * min(odds, 1 / odds) / len(scores)
+        scores = {key: plane for key, plane in scores.items() if not key or plane.max() >= least}
     down, across = scene.scale
     to_cells = np.array(
         [
@@ -121,26 +144,25 @@ def _scores_on(box: Box, scene: Scene, blend: Blend) -> list[NDArray[np.float32]
         ]
     )
     flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return [
-        np.asarray(
+    return {
+        key: np.asarray(
             cv2.warpAffine(plane, to_cells, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
         )
-        for plane in scores
-    ]
+        for key, plane in scores.items()
+    }
 
 
 def _classify(
-    scores: list[NDArray[np.float32]], card: Card, threshold: float
+    scores: dict[int, NDArray[np.float32]], card: Card, odds: float
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """The likeliest class, once the background is weighted by the threshold's odds."""
-    odds = threshold / (1 - threshold)
     planes = (
-        plane * odds if entry.role == "background" else plane
-        for entry, plane in zip(card.classes, scores, strict=True)
+        (class_id, plane * odds if card.classes[class_id].role == "background" else plane)
+        for class_id, plane in scores.items()
     )
-    best = next(planes)
+    _, best = next(planes)
     ids = np.zeros(best.shape, np.uint8)
-    for class_id, plane in enumerate(planes, 1):
+    for class_id, plane in planes:
         np.maximum(ids, (plane > best).view(np.uint8) * np.uint8(class_id), out=ids)
         best = np.maximum(best, plane)
     return ids, best

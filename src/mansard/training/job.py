@@ -1,7 +1,6 @@
 """From datasets and a recipe to a finished model folder."""
 
 import hashlib
-import statistics
 from contextlib import closing
 from dataclasses import asdict, dataclass
 from functools import cached_property, partial
@@ -69,9 +68,8 @@ def _scale(job: Job) -> Scale:
     start = job.start.card.scale if job.start else Scale()
     metres = job.recipe.metres_per_pixel or start.metres_per_pixel
     if not metres and not any(dataset.aerial for dataset in job.datasets):
-        # Enlarging small photos would cost time and add nothing.
-        usual = statistics.median_low(min(sample.picture.shape) for sample in job.train)
-        return Scale(short_side=start.short_side or min(job.recipe.short_side, max(usual, 32)))
+        own = Scale(short_side=job.recipe.short_side, field_of_view=job.recipe.field_of_view)
+        return start if start.short_side else own
     for dataset in job.datasets:
         if not dataset.aerial:
             raise MansardError(

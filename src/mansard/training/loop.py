@@ -110,7 +110,8 @@ def fit(
             validating = _validation_is_due(plan, tally)
             if validating:
                 twin.load_state_dict(network.state_dict())
-                scores = validate(TorchPredictor(twin, plan.card, plan.device))
+                half = accelerator.mixed_precision == "bf16"
+                scores = validate(TorchPredictor(twin, plan.card, plan.device, half))
                 _report(scores, tally.step, board)
                 tally.validations = int(plan.done(tally) * plan.recipe.validations)
                 tally.validated_step = tally.step

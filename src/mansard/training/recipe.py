@@ -12,6 +12,7 @@ from mansard.text import first_fault
 from mansard.tiling import check_windows
 
 BUILT_IN = Path(__file__).parent / "recipes"
+FINE_TUNING_RATE = 0.25  # of the recipe's, so that a run keeps what its start had learnt
 MAX_BYTES = 64 * 2**10
 NETWORK_OPTIONS = {
     "backbone",
@@ -50,6 +51,7 @@ class Recipe(BaseModel):
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
     short_side: int = Field(default=512, ge=32, le=4096)
+    field_of_view: float = Field(default=90, ge=50, le=110)
     window: Side = 512
     overlap: int = 64
     compact: bool = False
@@ -95,13 +97,13 @@ def _usual_backbone(network: str) -> str:
     return "swin-b" if "mask2former" in network else "dinov2-s" if network == "quick" else "mit-b0"
 
 
-def default_recipe(start: Architecture | None, aerial: bool) -> str:
+def default_recipe(start: Architecture | None, aerial: bool) -> Recipe:
     """One that suits a laptop, and the network that the run starts from."""
     if start is None:
-        return "c-asegformer-cpu" if aerial else "quick"
-    if "mask2former" in start.name:
-        return "hg-mask2former-cpu"
-    return "quick" if start.name == "quick" else "c-asegformer-cpu"
+        return load_recipe("c-asegformer-cpu" if aerial else "quick")
+    own = "hg-mask2former-cpu" if "mask2former" in start.name else "c-asegformer-cpu"
+    recipe = load_recipe("quick" if start.name == "quick" else own)
+    return recipe.model_copy(update={"learning_rate": recipe.learning_rate * FINE_TUNING_RATE})
 
 
 def recipe_names() -> list[str]:

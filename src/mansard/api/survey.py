@@ -1,0 +1,170 @@
+"""`mansard survey`."""
+
+import hashlib
+import logging
+import shutil
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from mansard import __version__
+from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
+from mansard.classes import ClassTable, ids_by_key, name_key
+from mansard.datasets.findings import Findings
+from mansard.errors import MansardError
+from mansard.imagery.staging import exclusive, refuse_to_replace_folder, staged_folder, writing
+from mansard.models.folder import WEIGHTS, Model, check_viewpoint
+from mansard.report.site_map import Basemap, Frame, read_basemap
+from mansard.report.survey_page import Site, survey_page
+from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
+from mansard.street import tables
+from mansard.street.measuring import Measurer, Method
+from mansard.street.metadata import Metadata, read_metadata
+from mansard.street.photos import SURVEY_MARK, Named, find_photos
+from mansard.street.positions import with_positions
+from mansard.street.projection import Projection, check_projection
+from mansard.street.surveying import Store, Viewpoint, survey_photos
+from mansard.street.zones import Summary, read_zones, summarise, summarise_zones
+from mansard.workers import Progress, no_progress
+
+MASKS, REPORT, UNFINISHED = "masks", "report.html", ".unfinished"
+PARTS = (SURVEY_MARK, REPORT, MASKS, tables.POINTS, tables.VIEWPOINTS, tables.ZONES)
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Survey:
+    path: Path
+    report: Path
+    viewpoints: list[Viewpoint]
+    shares: dict[str, float]
+    """The mean over the viewpoints."""
+    zones: list[Summary]
+    skipped: list[str]
+    """For each photo that could not be measured, a line that names it and says why."""
+
+
+def survey(
+    paths: AnyPath | Sequence[AnyPath],
+    output: AnyPath,
+    *,
+    model: AnyPath = "street",
+    projection: Projection = "auto",
+    four_views: bool = False,
+    nadir: float = 45,
+    exclude: str | Sequence[str] = (),
+    positions: AnyPath | None = None,
+    utc_offset: float | None = None,
+    zones: AnyPath | None = None,
+    basemap: AnyPath | None = None,
+    device: Device = "auto",
+    overwrite: bool = False,
+    progress: Progress = no_progress,
+) -> Survey:
+    """Measure what photos and panoramas are made of, and write tables, masks and a page.
+
+    `nadir` is how many degrees below the horizon a panorama is measured to. `exclude` names
+    classes or roles. docs/survey.md explains the rest.
+    """
+    check_projection(projection)
+    if not 0 <= nadir <= 90:
+        raise MansardError(f"--nadir {nadir:g} is not 0 to 90 degrees below the horizon.")
+    if utc_offset is not None and not abs(utc_offset) <= 24:
+        raise MansardError(f"--utc-offset {utc_offset:g} is not -24 to 24 hours.")
+    folder, sources = as_path(output), as_paths(paths)
+    refuse_to_replace_folder(folder, overwrite, PARTS)
+    opened = open_model(as_name(model))
+    check_viewpoint(opened, aerial=False, subject=sources[0])
+    card, findings = opened.card, Findings()
+    method = Method(projection, four_views, nadir, _excluded(exclude, card.classes))
+
+    # All that the user gave is read before the long part, so that a fault in it costs no wait.
+    named = find_photos(sources, folder)
+    extras = [as_path(path) for path in (positions, zones, basemap) if path is not None]
+    _check_inputs_stay(folder, [*extras, *(photo.path for photo in named)])
+    photos = dict(findings.map(lambda photo: (photo, read_metadata(photo.path)), named))
+    if positions is not None and photos:
+        photos = with_positions(photos, as_path(positions), utc_offset)
+    shapes = {} if zones is None else read_zones(as_path(zones))
+    drawn = _basemap(photos, basemap, needs_positions=bool(shapes))
+
+    predictor = load_predictor(opened, choose_device(device), card.window)
+    log.info("%d photo(s). Model %s on %s.", len(named), opened.name, predictor.description)
+    store = Store(folder / UNFINISHED, _settings(opened, method), card.classes)
+    with exclusive(folder / UNFINISHED, folder), writing(folder):
+        measurer = Measurer(predictor, card, method)
+        viewpoints = survey_photos(photos, measurer, card.classes, store, findings, progress)
+        if viewpoints:
+            name = sources[0].resolve().name if len(sources) == 1 else folder.resolve().name
+            by_zone = summarise_zones(shapes, viewpoints)
+            site = Site(
+                name,
+                viewpoints,
+                summarise(name, viewpoints),
+                by_zone,
+                shapes,
+                drawn,
+                findings.faults,
+            )
+            _write(folder, site, store, opened, method)
+    shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
+    if not viewpoints:
+        raise MansardError(findings.faults[0])
+    return Survey(
+        folder, folder / REPORT, viewpoints, site.summary.shares, by_zone, findings.faults
+    )
+
+
+def _excluded(names: str | Sequence[str], classes: ClassTable) -> tuple[int, ...]:
+    ids, excluded = ids_by_key(classes), set()
+    for given in [names] if isinstance(names, str) else names:
+        for key in map(name_key, [given] if name_key(given) in ids else given.split(",")):
+            found = (
+                [ids[key]] if key in ids else [entry.id for entry in classes if entry.role == key]
+            )
+            if not found:
+                raise MansardError(
+                    f"--exclude {given}: the model's classes are "
+                    f"{', '.join(entry.name for entry in classes)}."
+                )
+            excluded.update(found)
+    if len(excluded) == len(classes):
+        raise MansardError("--exclude leaves no class to measure.")
+    return tuple(sorted(excluded))
+
+
+def _check_inputs_stay(folder: Path, inputs: list[Path]) -> None:
+    replaced = [folder.resolve() / name for name in PARTS]
+    for path in inputs:
+        if any(map(path.resolve().is_relative_to, replaced)):
+            raise MansardError(f"{path} is an input, and would be replaced. Give another output.")
+
+
+def _basemap(photos: dict[Named, Metadata], path: AnyPath | None, needs_positions: bool) -> Basemap:
+    places = [tags.position for tags in photos.values() if tags.position]
+    if photos and not places and (needs_positions or path is not None):
+        raise MansardError(
+            "No photo has a position, which --zones and --basemap need. Give --positions."
+        )
+    return read_basemap(as_path(path), Frame(places)) if places and path is not None else Basemap()
+
+
+def _settings(model: Model, method: Method) -> str:
+    """Everything but the photo that a stored result depends on."""
+    digest = hashlib.sha256(repr((__version__, model.card, method)).encode())
+    for path in sorted({model.folder / WEIGHTS, *model.folder.glob("*.onnx")}):
+        if path.exists():
+            with path.open("rb") as stream:
+                digest.update(hashlib.file_digest(stream, "sha256").digest())
+    return digest.hexdigest()
+
+
+def _write(folder: Path, site: Site, store: Store, model: Model, method: Method) -> None:
+    with staged_folder(folder, drop=PARTS) as draft:
+        tables.write_tables(draft, site.viewpoints, site.zones, model.card.classes)
+        for point in site.viewpoints:
+            mask = draft / MASKS / f"{point.name}.png"
+            mask.parent.mkdir(parents=True, exist_ok=True)
+            shutil.copyfile(store.file(point.image, ".png"), mask)
+        (draft / REPORT).write_bytes(survey_page(site, store, model, method))

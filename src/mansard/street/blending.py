@@ -1,0 +1,101 @@
+"""Covering the sphere with overlapping views, and blending their scores back onto it."""
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+from numpy.typing import NDArray
+
+from mansard.street.sphere import Floats, Pixels, Sphere
+from mansard.street.views import View
+
+STEP = 0.8  # of a view's width, from one to the next in a ring
+MARGIN = 2.5  # degrees by which rings overlap
+LOWEST_RING = -45
+HIGHEST_RING = 20  # once rings reach this high, one wide view takes the rest of the sky
+
+
+def covering_views(field: float, nadir: float) -> list[View]:
+    """Upright views of `field` degrees, from `nadir` below the horizon, and one of the zenith."""
+    count = math.ceil(360 / (STEP * field))
+    # A view's top and bottom edges come nearest the horizon where it meets its neighbour.
+    sag = math.cos(math.pi / count)
+
+    def at_joins(edge: float, factor: float = sag) -> float:
+        return math.degrees(math.atan(math.tan(math.radians(edge)) * factor))
+
+    views = [View(0, -90, 2 * (90 + LOWEST_RING + 2 * MARGIN))] if -nadir < LOWEST_RING else []
+    covered: float = LOWEST_RING
+    while covered < HIGHEST_RING:
+        lowest = covered - MARGIN
+        pitch = min(lowest, at_joins(lowest, 1 / sag)) + field / 2
+        views += [View(360 * index / count, pitch, field) for index in range(count)]
+        covered = min(pitch + field / 2, at_joins(pitch + field / 2))
+    return [*views, View(0, 90, 2 * (90 - covered + MARGIN))]
+
+
+class Patch(NamedTuple):
+    """A box of the level grid that a view reaches."""
+
+    where: tuple[slice, slice]
+    columns: Floats
+    rows: Floats
+    weights: Floats
+
+
+def _runs(flags: NDArray[np.bool_]) -> list[slice]:
+    edges = np.flatnonzero(np.diff(flags, prepend=False, append=False))
+    return [slice(start, stop) for start, stop in edges.reshape(-1, 2).tolist()]
+
+
+class Blender:
+    """Onto a whole, level, equirectangular grid. One serves every photo."""
+
+    def __init__(self, views: list[View], side: int, shape: tuple[int, int]) -> None:
+        self.views, self._shape = views, shape
+        directions = Sphere().directions(shape)
+        self._patches = [self._patches_of(view, side, directions) for view in views]
+
+    @staticmethod
+    def _patches_of(view: View, side: int, directions: Floats) -> list[Patch]:
+        """Two, for a view that lies across the seam."""
+        x, y = (axis.astype(np.float32) for axis in view.place(directions))
+        # A view knows least at its edges. The floor lets views that only touch leave no gap.
+        tapers = [np.where(abs(t) <= 1.001, (1 - abs(t)).clip(min=1e-3), 0) for t in (x, y)]
+        weights = np.square(tapers[0] * tapers[1], dtype=np.float32)
+        reached = weights > 0
+        return [
+            Patch(
+                (rows, columns),
+                (x[rows, columns].clip(-1, 1) + 1) * (side / 2) - 0.5,
+                (y[rows, columns].clip(-1, 1) + 1) * (side / 2) - 0.5,
+                weights[rows, columns].copy(),
+            )
+            for rows in _runs(reached.any(1))
+            for columns in _runs(reached.any(0))
+        ]
+
+    def classify(self, scores: Iterable[Floats], unreached: int) -> Pixels:
+        """Class ids on the grid, from each view's probabilities (classes, side, side) in turn."""
+        sums: dict[int, Floats] = {}
+        for patches, planes in zip(self._patches, scores, strict=True):
+            for class_id in np.flatnonzero(planes.max((1, 2)) >= 0.5 / len(planes)).tolist():
+                if class_id not in sums:
+                    sums[class_id] = np.zeros(self._shape, np.float32)
+                for where, columns, rows, weights in patches:
+                    plane = cv2.remap(
+                        planes[class_id],
+                        columns,
+                        rows,
+                        cv2.INTER_LINEAR,
+                        None,
+                        cv2.BORDER_REPLICATE,
+                    )
+                    sums[class_id][where] += plane * weights
+        ids, best = np.full(self._shape, unreached, np.uint8), np.zeros(self._shape, np.float32)
+        for class_id in sorted(sums):
+            np.copyto(ids, class_id, where=sums[class_id] > best)
+            np.maximum(best, sums[class_id], out=best)
+        return ids

@@ -1,0 +1,84 @@
+"""A survey's tables and its layer of points."""
+
+import csv
+import json
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any
+
+from mansard.classes import ClassTable
+from mansard.street.photos import SURVEY_MARK
+from mansard.street.surveying import Viewpoint
+from mansard.street.zones import Summary
+
+POINTS, VIEWPOINTS, ZONES = "points.geojson", "viewpoints.csv", "zones.csv"
+DECIMALS = 6
+
+
+def _cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts as a formula does."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return (
+        f"{value:.{DECIMALS + 2}f}".rstrip("0").rstrip(".") if isinstance(value, float) else value
+    )
+
+
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        table = csv.writer(stream)
+        table.writerow(headings)
+        table.writerows(map(_cell, row) for row in rows)
+
+
+def _rounded(share: float | None) -> float | None:
+    return None if share is None else round(share, DECIMALS)
+
+
+def _facts(point: Viewpoint) -> dict[str, Any]:
+    return {
+        "image": point.image,
+        "projection": point.projection.split()[0],
+        "heading": point.heading,
+        "green_view": _rounded(point.green_view),
+        "sky_view": _rounded(point.sky_view),
+        "sky_view_factor": _rounded(point.sky_view_factor),
+    }
+
+
+def _feature(point: Viewpoint) -> dict[str, Any]:
+    facts = _facts(point)
+    shares = {
+        f"{name} share" if name.casefold() in facts else name: _rounded(share)
+        for name, share in point.shares.items()
+    }
+    geometry = {"type": "Point", "coordinates": [round(value, 8) for value in point.position or ()]}
+    return {"type": "Feature", "geometry": geometry, "properties": facts | shares}
+
+
+def write_tables(
+    folder: Path, viewpoints: list[Viewpoint], zones: list[Summary], classes: ClassTable
+) -> None:
+    write_csv(
+        folder / SURVEY_MARK,
+        ("image", "class", "share"),
+        ((p.image, name, _rounded(share)) for p in viewpoints for name, share in p.shares.items()),
+    )
+    write_csv(
+        folder / VIEWPOINTS,
+        (*_facts(viewpoints[0]), "longitude", "latitude"),
+        ((*_facts(point).values(), *(point.position or (None, None))) for point in viewpoints),
+    )
+    if zones:
+        write_csv(
+            folder / ZONES,
+            ("zone", "class", "share", "viewpoints"),
+            (
+                (z.name, c.name, _rounded(z.shares.get(c.name)), z.viewpoints)
+                for z in zones
+                for c in classes
+            ),
+        )
+    features = [_feature(point) for point in viewpoints if point.position]
+    layer = json.dumps({"type": "FeatureCollection", "features": features}, ensure_ascii=False)
+    (folder / POINTS).write_text(layer + "\n", encoding="utf-8", errors="replace")
