@@ -6,9 +6,17 @@ from pathlib import Path
 from mansard.aerial.synthetic import make_suburb
 from mansard.api.arguments import AnyPath, as_path
 from mansard.api.footprints import Footprints, footprints
-from mansard.imagery.staging import refuse_to_replace, staged, writing
+from mansard.api.survey import Survey, survey
+from mansard.imagery.staging import (
+    refuse_to_replace,
+    refuse_to_replace_folder,
+    staged,
+    staged_folder,
+    writing,
+)
 from mansard.report.overlay import overlay_png
 from mansard.runtimes.loading import Device
+from mansard.street.synthetic import write_street
 
 
 @dataclass(frozen=True)
@@ -17,16 +25,19 @@ class Demo:
     planted: int
     footprints: Footprints
     picture: Path
+    survey: Survey
 
 
 def demo(
     output: AnyPath = "mansard-demo", *, device: Device = "auto", overwrite: bool = False
 ) -> Demo:
-    """Generate a synthetic suburb, find its buildings, and draw them. Needs no network."""
+    """Find the buildings of a synthetic suburb, and survey a synthetic street. Needs no network."""
     names = ("synthetic-scene.tif", "footprints.gpkg", "footprints.png")
     scene, layer, picture = paths = [as_path(output) / name for name in names]
     for path in paths:
         refuse_to_replace(path, overwrite)
+    photos, site = as_path(output) / "synthetic-street", as_path(output) / "survey"
+    refuse_to_replace_folder(as_path(output), overwrite, (photos.name, site.name))
 
     suburb = make_suburb()
     with staged(scene) as draft, writing(scene):
@@ -35,4 +46,8 @@ def demo(
     caption = f"Synthetic scene with {suburb.count} buildings. Mansard outlined {found.count}."
     with staged(picture) as draft, writing(picture):
         draft.write_bytes(overlay_png(scene, layer, caption))
-    return Demo(scene, suburb.count, found, picture)
+
+    with staged_folder(photos) as draft, writing(photos):
+        write_street(draft)
+    surveyed = survey(photos, site, device=device, overwrite=overwrite)
+    return Demo(scene, suburb.count, found, picture, surveyed)

@@ -29,6 +29,12 @@ SIZES = {
 }
 
 
+def _bicubic(length: int, device: torch.device) -> Tensor:
+    """Resizing one axis of the trained grid, as a matrix: OpenVINO folds a resize slowly."""
+    identity = torch.eye(TRAINED_GRID, device=device)[None, None]
+    return functional.interpolate(identity, (length, TRAINED_GRID), mode="bicubic")[0, 0]
+
+
 class Block(nn.Module):
     def __init__(self, width: int, heads: int) -> None:
         super().__init__()
@@ -62,10 +68,9 @@ class Dinov2(nn.Module):
         # Shrunk by an eighth, so that patches of 14 fall on the other networks' grid of 16.
         rows, columns = images.shape[2] // STRIDE, images.shape[3] // STRIDE
         shrunk = functional.interpolate(images, (rows * PATCH, columns * PATCH), mode="bilinear")
-        trained = torch.unflatten(self.positions[:, 1:].mT, 2, (TRAINED_GRID, TRAINED_GRID))
-        patches = self.embed(shrunk) + functional.interpolate(
-            trained, (rows, columns), mode="bicubic"
-        )
+        trained = self.positions[0, 1:].T.reshape(-1, TRAINED_GRID, TRAINED_GRID)
+        down, across = (_bicubic(length, images.device) for length in (rows, columns))
+        patches = self.embed(shrunk) + down @ trained @ across.T
         first = (self.class_token + self.positions[:, :1]).expand(len(images), -1, -1)
         tokens, taps = torch.cat([first, patches.flatten(2).mT], 1), []
         for depth, block in enumerate(self.blocks, 1):

@@ -1,7 +1,5 @@
 """Positions from a CSV file, as spreadsheets save it."""
 
-import csv
-import io
 import re
 import unicodedata
 from pathlib import Path
@@ -9,10 +7,9 @@ from typing import NamedTuple
 
 from mansard.errors import MansardError
 from mansard.street.metadata import Position, valid_position
-from mansard.text import read_text
+from mansard.text import read_text, table_rows
 
 MAX_BYTES = 64 * 2**20
-MAX_HEADER_ROW = 30
 # For each column, the headings that mean it, with the surest first.
 HEADINGS = {
     "image": ("image", "file", "photo", "sourcefile", "picture", "panorama", "path", "name"),
@@ -34,21 +31,6 @@ class Row(NamedTuple):
     heading: float | None
 
 
-def _heading_key(text: str) -> str:
-    words = re.findall(r"[a-z]+", re.sub(r"[(\[].*", "", text.lower()))
-    bare = "".join(word for word in words if word not in ("deg", "degrees", "wgs", "dd"))
-    return re.sub(r"(?<=.)(file)?(name|path)$", "", bare.removeprefix("gps"))
-
-
-def _columns(cells: list[str]) -> dict[str, int]:
-    keys = [_heading_key(cell) for cell in cells]
-    return {
-        column: keys.index(found)
-        for column, names in HEADINGS.items()
-        if (found := next((name for name in names if name in keys), None))
-    }
-
-
 def parse_angle(text: str, hemispheres: str) -> float | None:
     """Decimal degrees, or degrees, minutes and seconds. None for a blank. Raises ValueError."""
     plain = unicodedata.normalize("NFKC", text).upper().replace("\N{MINUS SIGN}", "-")
@@ -64,10 +46,14 @@ def parse_angle(text: str, hemispheres: str) -> float | None:
     return (degrees + minutes / 60 + seconds / 3600) * (-1 if is_negative else 1)
 
 
-def _row(cells: list[str], columns: dict[str, int], width: int) -> Row:
-    if any(cell.strip() for cell in cells[width:]):
-        raise ValueError("it has more cells than the headings, perhaps from a decimal comma")
-    given = {name: cells[index] if index < len(cells) else "" for name, index in columns.items()}
+def _row(line: int, given: dict[str, str]) -> Row:
+    try:
+        return _parsed(given)
+    except ValueError as error:
+        raise ValueError(f"line {line}: {error}") from error
+
+
+def _parsed(given: dict[str, str]) -> Row:
     latitude, longitude = (
         parse_angle(given["latitude"], "NS"),
         parse_angle(given["longitude"], "EW"),
@@ -79,23 +65,14 @@ def _row(cells: list[str], columns: dict[str, int], width: int) -> Row:
         if abs(latitude) > 90 or abs(longitude) > 180:
             raise ValueError(f"{latitude:g}, {longitude:g} is no latitude and longitude in WGS 84")
         position = valid_position(longitude, latitude)
-    return Row(given["image"].strip(), position, None if heading is None else heading % 360)
+    return Row(given["image"], position, None if heading is None else heading % 360)
 
 
 def read_rows(path: Path) -> list[Row]:
-    text = read_text(path, MAX_BYTES)
-    for delimiter in ",;\t|":
-        table = csv.reader(
-            io.StringIO(text, newline=""), delimiter=delimiter, skipinitialspace=True
-        )
-        try:
-            for _, cells in zip(range(MAX_HEADER_ROW), table, strict=False):
-                if (columns := _columns(cells)).keys() >= {"image", "latitude", "longitude"}:
-                    lines = (line for line in table if line != cells)
-                    named = (
-                        line for line in lines if "".join(line[columns["image"] :][:1]).strip()
-                    )
-                    return [_row(line, columns, len(cells)) for line in named]
-        except (csv.Error, ValueError) as error:
-            raise MansardError(f"{path}, line {table.line_num}: {error}.") from error
+    try:
+        rows = table_rows(read_text(path, MAX_BYTES), HEADINGS, {"image", "latitude", "longitude"})
+        if rows is not None:
+            return [_row(line, cells) for line, cells in rows if cells["image"]]
+    except ValueError as error:
+        raise MansardError(f"{path}, {error}.") from error
     raise MansardError(f"{path} needs a row of headings with image, latitude and longitude.")

@@ -16,7 +16,7 @@ log = logging.getLogger(__name__)
 
 
 def _parts(path: str) -> tuple[str, ...]:
-    return PureWindowsPath(unicodedata.normalize("NFC", path).casefold()).parts
+    return PureWindowsPath(unicodedata.normalize("NFKC", path).casefold()).parts
 
 
 def _match(rows: list[Row], photos: list[Named], source: Path) -> dict[str, Row]:
