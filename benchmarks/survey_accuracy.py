@@ -28,7 +28,9 @@ def turning(sources, folder):
         for degrees in TURNS:
             turned = np.roll(pixels, pixels.shape[1] * degrees // 360, axis=1)
             Image.fromarray(turned).save(folder / f"{source.stem}_{degrees}.jpg", quality=95)
-    shares = {p.name: [*p.shares.values()] for p in mansard.survey(folder, folder / "out").viewpoints}
+    shares = {
+        p.name: [*p.shares.values()] for p in mansard.survey(folder, folder / "out").viewpoints
+    }
     print("| panorama | the most that a turn moves a share |\n| --- | --- |")
     for source in sources:
         first, *others = (shares[f"{source.stem}_{degrees}"] for degrees in TURNS)

@@ -10,7 +10,10 @@ from scenes import paint, roofs, write
 
 import mansard
 from mansard import MansardError
+from mansard.datasets.reading import read_dataset
+from mansard.datasets.relabelling import pooled
 from mansard.training.losses import segmentation_loss
+from mansard.training.meanings import Meanings
 
 RECIPE = """
 network = "segformer"
@@ -100,9 +103,20 @@ def test_predictions_may_be_coded_as_the_labels_or_by_the_class_table(tmp_path):
         assert mansard.evaluate(root, folder / "scores", predictions=folder).scores.miou == 1
 
 
-def test_a_vague_pixel_costs_only_what_goes_to_the_classes_it_rules_out():
-    meanings = torch.eye(256, 3, dtype=torch.bool)
-    meanings[3] = torch.tensor([True, False, True])
+@pytest.mark.parametrize("credit", [1, 0.7])
+def test_a_vague_pixel_costs_only_what_goes_to_the_classes_it_rules_out(credit):
+    meanings = torch.eye(256, 3)
+    meanings[3] = torch.tensor([1, 0, credit])
     logits = torch.tensor([0.2, 0.3, 0.5]).log().reshape(1, 3, 1, 1)
     loss = segmentation_loss(logits, torch.tensor([[[3]]]), meanings, 0)
-    assert loss.item() == pytest.approx(-np.log(0.7))
+    assert loss.item() == pytest.approx(-np.log(0.2 + 0.5 * credit))
+
+
+def test_a_set_with_no_background_may_have_painted_over_what_it_does_not_label(tmp_path):
+    for name, classes in (("coarse", "sky\nroad"), ("fine", "road\nperson")):
+        (write_pairs(tmp_path / name, {"a": BLOCK}) / "classes.txt").write_text(classes)
+    coarse, fine = pooled([read_dataset(tmp_path / name) for name in ("coarse", "fine")])
+    meanings = Meanings(coarse.samples + fine.samples, coarse.classes)
+    road = meanings.lookup(coarse.samples[0])[1]
+    assert meanings.credit[road].tolist() == pytest.approx([0, 1, 0.7])
+    assert meanings.drawn_as[road] == 1

@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from mansard.api.demo import demo
     from mansard.api.evaluate import evaluate
     from mansard.api.footprints import footprints
+    from mansard.api.label import label
     from mansard.api.profile import profile
     from mansard.api.survey import survey
     from mansard.api.train import train
@@ -35,6 +36,7 @@ __all__ = [
     "demo",
     "evaluate",
     "footprints",
+    "label",
     "profile",
     "survey",
     "train",

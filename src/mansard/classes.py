@@ -40,7 +40,17 @@ _USUAL_NAMES: dict[Role, tuple[str, ...]] = {
     "sky": ("sky", "天空"),
     "green": ("vegetation", "tree", "grass", "plant", "shrub", "lawn", "植被", "树", "草地"),
     "built": ("building", "house", "facade", "wall", "door", "window", "建筑"),
-    "transient": ("car", "bus", "truck", "vehicle", "bicycle", "person", "pedestrian", "rider"),
+    "transient": (
+        "car",
+        "bus",
+        "truck",
+        "vehicle",
+        "bicycle",
+        "person",
+        "pedestrian",
+        "rider",
+        "bicyclist",
+    ),
 }
 _USUAL_ROLES = {name: role for role, names in _USUAL_NAMES.items() for name in names}
 

@@ -11,14 +11,18 @@ from mansard import __version__
 from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
 from mansard.classes import ClassTable, ids_by_key, name_key
 from mansard.datasets.findings import Findings
+from mansard.datasets.labelme import MODEL_LABELLED
+from mansard.datasets.reading import read_dataset
 from mansard.errors import MansardError
 from mansard.imagery.staging import exclusive, refuse_to_replace_folder, staged_folder, writing
+from mansard.models.card import Architecture, Card
 from mansard.models.folder import WEIGHTS, Model, check_viewpoint
 from mansard.report.site_map import Basemap, Frame, read_basemap
 from mansard.report.survey_page import Site, survey_page
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
 from mansard.street import tables
-from mansard.street.measuring import Measurer, Method
+from mansard.street.corrections import Corrections
+from mansard.street.measuring import LABEL_SIDE, Measurer, Method
 from mansard.street.metadata import Metadata, read_metadata
 from mansard.street.photos import SURVEY_MARK, Named, find_photos
 from mansard.street.positions import with_positions
@@ -49,7 +53,9 @@ def survey(
     paths: AnyPath | Sequence[AnyPath],
     output: AnyPath,
     *,
-    model: AnyPath = "street",
+    model: AnyPath | None = None,
+    labels: AnyPath | None = None,
+    classes: AnyPath | None = None,
     projection: Projection = "auto",
     four_views: bool = False,
     nadir: float = 45,
@@ -64,8 +70,9 @@ def survey(
 ) -> Survey:
     """Measure what photos and panoramas are made of, and write tables, masks and a page.
 
-    `nadir` is how many degrees below the horizon a panorama is measured to. `exclude` names
-    classes or roles. docs/survey.md explains the rest.
+    `model` is `street` by default, or none if `labels` cover every photo. `nadir` is how
+    many degrees below the horizon a panorama is measured to.
+    `exclude` names classes or roles. docs/survey.md explains the rest.
     """
     check_projection(projection)
     if not 0 <= nadir <= 90:
@@ -74,14 +81,15 @@ def survey(
         raise MansardError(f"--utc-offset {utc_offset:g} is not -24 to 24 hours.")
     folder, sources = as_path(output), as_paths(paths)
     refuse_to_replace_folder(folder, overwrite, PARTS)
-    opened = open_model(as_name(model))
+    named = find_photos(sources, folder, as_path(labels) if labels else None)
+    corrections = None if labels is None else _corrections(as_path(labels), as_name(classes), named)
+    opened, predicts = _model(as_name(model), corrections)
     check_viewpoint(opened, aerial=False, subject=sources[0])
     card, findings = opened.card, Findings()
     method = Method(projection, four_views, nadir, _excluded(exclude, card.classes))
 
     # All that the user gave is read before the long part, so that a fault in it costs no wait.
-    named = find_photos(sources, folder)
-    extras = [as_path(path) for path in (positions, zones, basemap) if path is not None]
+    extras = [as_path(path) for path in (positions, zones, basemap, labels) if path is not None]
     _check_inputs_stay(folder, [*extras, *(photo.path for photo in named)])
     photos = dict(findings.map(lambda photo: (photo, read_metadata(photo.path)), named))
     if positions is not None and photos:
@@ -89,12 +97,15 @@ def survey(
     shapes = {} if zones is None else read_zones(as_path(zones))
     drawn = _basemap(photos, basemap, needs_positions=bool(shapes))
 
-    predictor = load_predictor(opened, choose_device(device), card.window)
-    log.info("%d photo(s). Model %s on %s.", len(named), opened.name, predictor.description)
+    predictor = load_predictor(opened, choose_device(device), card.window) if predicts else None
+    if predictor:
+        log.info("%d photo(s). Model %s on %s.", len(named), opened.name, predictor.description)
     store = Store(folder / UNFINISHED, _settings(opened, method), card.classes)
     with exclusive(folder / UNFINISHED, folder), writing(folder):
         measurer = Measurer(predictor, card, method)
-        viewpoints = survey_photos(photos, measurer, card.classes, store, findings, progress)
+        viewpoints = survey_photos(
+            photos, measurer, corrections, card.classes, store, findings, progress
+        )
         if viewpoints:
             name = sources[0].resolve().name if len(sources) == 1 else folder.resolve().name
             by_zone = summarise_zones(shapes, viewpoints)
@@ -114,6 +125,30 @@ def survey(
     return Survey(
         folder, folder / REPORT, viewpoints, site.summary.shares, by_zone, findings.faults
     )
+
+
+def _corrections(path: Path, classes: str | Path | None, photos: list[Named]) -> Corrections | None:
+    dataset = read_dataset(path, classes)
+    return None if dataset.caveat == MODEL_LABELLED else Corrections(dataset, photos)
+
+
+def _model(name: str | Path | None, corrections: Corrections | None) -> tuple[Model, bool]:
+    """And whether it predicts. One that does not only carries the labels' classes."""
+    if name is None and corrections and corrections.are_complete:
+        log.info(
+            "Every photo is labelled, so no model runs, and only what is labelled is measured."
+        )
+        dataset = corrections.dataset
+        if len(dataset.classes) < 2:
+            raise MansardError(f"{dataset.root} has only one class, so there are no shares.")
+        card = Card(
+            architecture=Architecture(name="labels"), classes=dataset.classes, window=LABEL_SIDE
+        )
+        return Model("none", dataset.root, card), False
+    opened = open_model(name or "street")
+    if corrections:
+        corrections.match(opened.card.classes)
+    return opened, True
 
 
 def _excluded(names: str | Sequence[str], classes: ClassTable) -> tuple[int, ...]:

@@ -11,6 +11,7 @@ from mansard.cli.dataset import dataset_commands
 from mansard.cli.demo import demo
 from mansard.cli.evaluate import evaluate
 from mansard.cli.footprints import footprints
+from mansard.cli.label import label
 from mansard.cli.profile import profile
 from mansard.cli.survey import survey
 from mansard.cli.train import train
@@ -35,7 +36,7 @@ class Commands(click.Group):
 
 @click.group(
     cls=Commands,
-    commands=[dataset_commands, demo, evaluate, footprints, profile, survey, train, views],
+    commands=[dataset_commands, demo, evaluate, footprints, label, profile, survey, train, views],
     context_settings={"help_option_names": ["-h", "--help"], "show_default": True},
 )
 @click.version_option(__version__, prog_name="mansard")

@@ -10,7 +10,9 @@ from mansard.cli.console import exit_if_skipped, reporting
 @click.command()
 @click.argument("paths", nargs=-1, required=True, metavar="PATH...")
 @click.option("-o", "--output", required=True, metavar="DIR", help="The folder to write.")
-@click.option("--model", default="street", metavar="M", help="A name, folder or hub id.")
+@click.option("--model", metavar="M", help="A name, folder or hub id. By default, street.")
+@click.option("--labels", metavar="DIR", help="Corrected views, to use in place of predictions.")
+@options.classes
 @options.projection
 @click.option("--four-views", is_flag=True, help="Count the pixels of four 90° views instead.")
 @click.option("--nadir", default=45.0, metavar="DEGREES", help="How far below the horizon to go.")

@@ -65,7 +65,7 @@ class Sample:
     lookup: bytes = UNCHANGED
     """From the label's own ids to the dataset's."""
     unlabelled: frozenset[int] = frozenset()
-    """Classes of other datasets that its background may hide."""
+    """Classes of other datasets that its labels may hide."""
 
     def recoded(self, ids: dict[int, int]) -> Self:
         table = bytes(ids.get(old, IGNORED) for old in UNCHANGED)

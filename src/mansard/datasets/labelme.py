@@ -1,13 +1,15 @@
 """Labelme 3 to 7: one JSON file for each image."""
 
 import base64
+import hashlib
 import os
 from collections import defaultdict
+from collections.abc import Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path, PureWindowsPath
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -29,6 +31,7 @@ MAX_BYTES = 256 * 2**20
 MAX_SHAPES = 50_000
 MAX_POINTS = 100_000
 MAX_COORDINATE = 200_000
+MODEL_LABELLED = "These labels are a model's, and nobody has corrected them."
 
 Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 
@@ -46,6 +49,26 @@ class _Document(BaseModel):
     data: str | None = Field(default=None, alias="imageData")
     height: int | None = Field(default=None, alias="imageHeight")
     width: int | None = Field(default=None, alias="imageWidth")
+    flags: Any = None
+    prelabel: Any = None
+
+    @property
+    def is_untouched(self) -> bool:
+        """Whether `label` wrote this, and nobody has since changed a shape or ticked a flag."""
+        if not isinstance(self.prelabel, dict) or (
+            isinstance(self.flags, dict) and any(self.flags.values())
+        ):
+            return False
+        now = fingerprint((shape.label, shape.shape_type, shape.points) for shape in self.shapes)
+        return bool(self.prelabel.get("fingerprint") == now)
+
+
+def fingerprint(shapes: Iterable[tuple[str, str | None, Any]]) -> str:
+    """Of labels, types and points."""
+    plain = [
+        (label, kind, np.ravel(points).astype(float).tolist()) for label, kind, points in shapes
+    ]
+    return hashlib.sha256(ascii(plain).encode()).hexdigest()[:24]
 
 
 class Drawing(NamedTuple):
@@ -54,6 +77,7 @@ class Drawing(NamedTuple):
     shapes: list[Shape]
     orientation: int
     warnings: list[str]
+    is_untouched: bool
 
 
 @dataclass(frozen=True)
@@ -66,12 +90,12 @@ class DrawnLabel:
         return (self.drawing.path,)
 
     def open(self, resources: ExitStack) -> ReadIds:
-        _, picture, shapes, orientation, _ = self.drawing
+        _, picture, shapes, orientation = self.drawing[:4]
         painted = paint(shapes, self.ids, photo.turned_shape(picture.shape, orientation))
         return array_reader(photo.turned(np.asarray(painted), orientation))
 
 
-def _parse(path: Path) -> _Document:
+def parse_document(path: Path) -> _Document:
     try:
         return _Document.model_validate_json(read_text(path, MAX_BYTES))
     except ValidationError as error:
@@ -88,7 +112,7 @@ def _decoded(text: str, path: Path) -> bytes:
 
 
 def _embedded_image(path: Path) -> bytes:
-    return _decoded(_parse(path).data or "", path)
+    return _decoded(parse_document(path).data or "", path)
 
 
 def _picture(path: Path, document: _Document, images: dict[str, list[Path]]) -> Picture:
@@ -127,7 +151,7 @@ def _shape(path: Path, number: int, given: _Shape) -> Shape:
 
 def read_drawing(path: Path, images: dict[str, list[Path]]) -> Drawing:
     """`images` are the dataset's, by their stems in lower case."""
-    document = _parse(path)
+    document = parse_document(path)
     picture = _picture(path, document, images)
     orientation = photo.UPRIGHT
     if document.height and document.width and not document.data:
@@ -150,7 +174,7 @@ def read_drawing(path: Path, images: dict[str, list[Path]]) -> Drawing:
                 f"{what} is hidden under shape {numbered[cover][0]} ({shapes[cover].label}). "
                 "Move it below that one in Labelme's list."
             )
-    return Drawing(path, picture, shapes, orientation, warnings)
+    return Drawing(path, picture, shapes, orientation, warnings, document.is_untouched)
 
 
 def read_labelme(
@@ -161,6 +185,17 @@ def read_labelme(
         if path.suffix.lower() in SUFFIXES and not locate(path, root).is_mask:
             images[path.stem.casefold()].append(path)
     drawings = list(findings.map(partial(read_drawing, images=images), documents))
+    stems = {p.stem.casefold() for p in (*documents, *(d.picture.path for d in drawings))}
+    corrected, caveat = [drawing for drawing in drawings if not drawing.is_untouched], ""
+    if drawings and not corrected:
+        caveat = MODEL_LABELLED
+        findings.warnings.append(f"{root}: {caveat}")
+    elif len(corrected) < len(drawings):
+        findings.warnings.append(
+            f"{root}: {len(drawings) - len(corrected):,} uncorrected pre-label(s) are "
+            "left out. Tick `checked` in Labelme on any that is right as it is."
+        )
+        drawings = corrected
     labels = [shape.label for drawing in drawings for shape in drawing.shapes]
     classes, ids = drawn_classes(sorted(labels, key=name_key), root)
 
@@ -173,8 +208,9 @@ def read_labelme(
         samples.append(
             Sample(place, where.split, drawing.picture, DrawnLabel(drawing, inks), present)
         )
-    stems = {p.stem.casefold() for p in (*documents, *(d.picture.path for d in drawings))}
     warn_unlabelled(
         [path for stem in images if stem not in stems for path in images[stem]], findings
     )
-    return Dataset(root, "Labelme", classes, samples, own_source(root), findings=findings)
+    return Dataset(
+        root, "Labelme", classes, samples, own_source(root), caveat=caveat, findings=findings
+    )

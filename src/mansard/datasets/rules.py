@@ -53,6 +53,7 @@ class Rules(_Strict):
     origin: str
     classes: dict[Name, Entry] = Field(default={}, max_length=IGNORED)
     merge: dict[Name, Name] = {}
+    prelabel: dict[Name, Name] = {}
     ignore: list[int | Name] = []
     metres_per_pixel: float | None = Field(default=None, ge=0.001)
     layer: str | None = None

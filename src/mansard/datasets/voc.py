@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
-from mansard.classes import IGNORED, hex_colour
+from mansard.classes import IGNORED, ClassTable, hex_colour
 from mansard.datasets.dataset import NO_TERMS, WHOLE, Dataset, Sample, median_pixel_size
 from mansard.datasets.rules import OWN_FILE
 from mansard.datasets.split_lists import LISTS
 from mansard.imagery import photo
 from mansard.imagery.masks import save_palette_png
+from mansard.models.card import Source
 from mansard.models.scene import cells_along
 from mansard.tiling import Box
 from mansard.workers import Progress, core_count, ordered_map
@@ -76,20 +77,22 @@ def write_lists(folder: Path, lists: dict[str, list[str]]) -> None:
         (folder / f"{split}.txt").write_text(text, encoding="utf-8")
 
 
-def _class_file(dataset: Dataset, metres: float | None) -> str:
+def class_file(
+    classes: ClassTable, metres: float | None = None, source: Source | None = None
+) -> str:
     """What VOC has no place for. A JSON string is also a TOML one."""
 
     def quoted(text: str) -> str:
         return json.dumps(text, ensure_ascii=False).replace("\x7f", r"\u007f")
 
     lines = [f"metres_per_pixel = {metres}"] if metres else []
-    if dataset.source.terms != NO_TERMS:
+    if source and source.terms != NO_TERMS:
         lines += [
-            f"source = {quoted(dataset.source.name)}",
-            f"terms = {quoted(dataset.source.terms)}",
+            f"source = {quoted(source.name)}",
+            f"terms = {quoted(source.terms)}",
         ]
     lines += ["", "[classes]"]
-    for entry in dataset.classes:
+    for entry in classes:
         role = f', role = "{entry.role}"' if entry.role else ""
         fields = f'value = {entry.id}, colour = "{hex_colour(entry.colour)}"{role}'
         lines.append(f"{quoted(entry.name)} = {{ {fields} }}")
@@ -114,7 +117,9 @@ def write_voc(dataset: Dataset, folder: Path, progress: Progress) -> int:
     splits = dataset.splits or {WHOLE: dataset.samples}
     lists = {name: [n for s in samples for n in written[s]] for name, samples in splits.items()}
     write_lists(folder / LISTS, lists)
-    (folder / OWN_FILE).write_text(_class_file(dataset, metres), encoding="utf-8")
+    (folder / OWN_FILE).write_text(
+        class_file(dataset.classes, metres, dataset.source), encoding="utf-8"
+    )
     class_names = "".join(f"{entry.name}\n" for entry in dataset.classes)
     (folder / NAMES).write_text(class_names, encoding="utf-8")
     return sum(map(len, written.values()))

@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from mansard.classes import IGNORED
 from mansard.street.sphere import Floats, Pixels, Sphere
 from mansard.street.views import View
 
@@ -76,6 +77,12 @@ class Blender:
             for rows in _runs(reached.any(1))
             for columns in _runs(reached.any(0))
         ]
+
+    def paste(self, index: int, ids: Pixels, grid: Pixels) -> None:
+        """Put one view's ids (side, side) on a grid, except those that are ignored."""
+        for where, columns, rows, weights in self._patches[index]:
+            placed = cv2.remap(ids, columns, rows, cv2.INTER_NEAREST, None, cv2.BORDER_REPLICATE)
+            np.copyto(grid[where], placed, where=(weights > 0) & (placed != IGNORED))
 
     def classify(self, scores: Iterable[Floats], unreached: int) -> Pixels:
         """Class ids on the grid, from each view's probabilities (classes, side, side) in turn."""

@@ -3,7 +3,7 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import cv2
 import numpy as np
@@ -17,6 +17,7 @@ from mansard.models.scene import Scene
 from mansard.runtimes.predictor import Predictor
 from mansard.runtimes.segmenting import segment, whole_scores
 from mansard.street.blending import Blender, covering_views
+from mansard.street.corrections import WHOLE_PHOTO
 from mansard.street.metadata import Metadata
 from mansard.street.projection import Geometry, Projection, choose_geometry, confirmed
 from mansard.street.sphere import Floats, Pixels, Sphere
@@ -26,6 +27,7 @@ from mansard.workers import ordered_map
 MAX_MASK_WIDTH = 4096
 GRID = (1080, 2160)  # six cells to the degree
 PREVIEW_WIDTH = 960
+LABEL_SIDE = 1024
 LEAST_SKY_SEEN = 0.99
 
 
@@ -44,6 +46,8 @@ class Measured:
     shares: list[float]
     sky_view_factor: float | None
     preview: Pixels
+    corrected: list[str]
+    """The views, or the photo, whose labels took the place of predictions."""
 
 
 def _fitted(shape: tuple[int, int], longest: int) -> tuple[int, int]:
@@ -59,10 +63,18 @@ def resized_ids(ids: Pixels, shape: tuple[int, int]) -> Pixels:
     return np.asarray(cv2.resize(ids, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
 
 
-class Measurer:
-    """Safe to call from several threads."""
+def _cover(ids: Pixels, labels: Pixels) -> None:
+    np.copyto(ids, labels, where=labels != IGNORED)
 
-    def __init__(self, predictor: Predictor, card: Card, method: Method) -> None:
+
+def _sampled(ids: Pixels, sphere: Sphere, directions: Floats) -> Pixels:
+    return sphere.locate(directions, GRID).sample(resized_ids(ids, GRID), IGNORED, nearest=True)
+
+
+class Measurer:
+    """Safe to call from several threads. With no predictor, only labels are measured."""
+
+    def __init__(self, predictor: Predictor | None, card: Card, method: Method) -> None:
         self._predictor, self._card, self._method = predictor, card, method
         self._side = card.scale.short_side or card.window
         self._kept = np.arange(IGNORED + 1, dtype=np.uint8)
@@ -77,51 +89,90 @@ class Measurer:
     def _blender(self) -> Blender:
         return Blender(self._views, self._side, GRID)
 
-    def __call__(self, photo: Photo, tags: Metadata) -> Measured:
+    @cached_property
+    def _label_blender(self) -> Blender:
+        return Blender([*FOUR_VIEWS.values()], LABEL_SIDE, GRID)
+
+    def __call__(self, photo: Photo, tags: Metadata, labels: dict[str, Pixels]) -> Measured:
+        """`labels` are masks of the four views, by their names, or of the whole photo."""
         geometry = choose_geometry(photo, tags, self._method.projection)
         if geometry.sphere:
             # Drawn at twice the size and averaged, as the model's own photos were shrunk.
             panorama = panorama_for(photo, geometry.sphere, self._typical, 2 * self._side)
             geometry = confirmed(geometry, panorama)
         if geometry.sphere:
-            mask, amounts, factor = self._panorama(panorama, geometry.sphere, photo.shape)
+            mask, amounts, factor = self._panorama(panorama, geometry.sphere, photo.shape, labels)
             preview = resized(panorama, _fitted(photo.shape, PREVIEW_WIDTH))
         else:
-            mask, factor = self._flat(photo), None
+            labels = {part: ids for part, ids in labels.items() if part == WHOLE_PHOTO}
+            mask, factor = self._flat(photo, labels.get(WHOLE_PHOTO)), None
             amounts, preview = _counts(mask), photo.pixels(_fitted(photo.shape, PREVIEW_WIDTH))
         amounts = amounts[: len(self._card.classes)]
         if not amounts.any():
             raise MansardError(f"{photo.path} has nothing to measure: all of it is left out.")
-        return Measured(geometry, mask, (amounts / amounts.sum()).tolist(), factor, preview)
+        return Measured(
+            geometry, mask, (amounts / amounts.sum()).tolist(), factor, preview, list(labels)
+        )
 
-    def _flat(self, photo: Photo) -> Pixels:
-        mask = np.empty(photo.shape, np.uint8)
-        with closing(segment(Scene(photo, self._card), self._predictor, self._card)) as tiles:
-            for tile in tiles:
-                mask[tile.box.slices] = cv2.LUT(tile.ids, self._kept)
-        return mask
+    def _flat(self, photo: Photo, label: Pixels | None) -> Pixels:
+        mask = np.full(photo.shape, IGNORED, np.uint8)
+        if self._predictor:
+            with closing(segment(Scene(photo, self._card), self._predictor, self._card)) as tiles:
+                for tile in tiles:
+                    mask[tile.box.slices] = tile.ids
+        if label is not None:
+            _cover(mask, resized_ids(label, photo.shape))
+        return np.asarray(cv2.LUT(mask, self._kept), np.uint8)
+
+    def _scores(self, panorama: Pixels, sphere: Sphere, view: View) -> Floats:
+        """Of no class at all, where there is nothing to predict or nothing to predict it with."""
+        side, seen = self._side, self._seen(sphere, view)
+        if not self._predictor or (seen is not None and not seen.any()):
+            return np.zeros((1, side, side), np.float32)
+        pixels = render(panorama, sphere, view, 2 * side, self._card.normalisation.fill)
+        return whole_scores(resized(pixels, (side, side)), self._predictor, self._card)
+
+    def _seen(self, sphere: Sphere, view: View) -> NDArray[np.bool_] | None:
+        return None if sphere.is_whole else sphere.locate(view.directions(self._side), GRID).seen
+
+    def _pixel_count(
+        self, sphere: Sphere, scores: list[Floats], labels: dict[str, Pixels]
+    ) -> NDArray[np.float64]:
+        """Of each id in the four views."""
+        total = np.zeros(IGNORED + 1)
+        for (name, view), planes in zip(FOUR_VIEWS.items(), scores, strict=True):
+            ids = np.where(planes.any(0), planes.argmax(0), IGNORED).astype(np.uint8)
+            if (whole := labels.get(WHOLE_PHOTO)) is not None:
+                _cover(ids, _sampled(whole, sphere, view.directions(self._side)))
+            if name in labels:
+                _cover(ids, resized_ids(labels[name], (self._side, self._side)))
+            seen = self._seen(sphere, view)
+            total += _counts(ids) if seen is None else np.bincount(ids[seen], minlength=len(total))
+        return total
+
+    def _correct(self, level: Pixels, sphere: Sphere, labels: dict[str, Pixels]) -> None:
+        if (whole := labels.get(WHOLE_PHOTO)) is not None:
+            _cover(level, _sampled(whole, sphere, Sphere().directions(GRID)))
+        for index, name in enumerate(FOUR_VIEWS):
+            if name in labels:
+                self._label_blender.paste(
+                    index, resized_ids(labels[name], (LABEL_SIDE,) * 2), level
+                )
 
     def _panorama(
-        self, panorama: Pixels, sphere: Sphere, shape: tuple[int, int]
+        self, panorama: Pixels, sphere: Sphere, shape: tuple[int, int], labels: dict[str, Pixels]
     ) -> tuple[Pixels, NDArray[np.float64], float | None]:
         """The mask, how much there is of each id, and the sky view factor."""
-        side, four_views = self._side, self._method.four_views
-        in_views = []
-
-        def score(view: View) -> Floats:
-            seen = sphere.locate(view.directions(side), GRID).seen if not sphere.is_whole else None
-            if seen is not None and not seen.any():
-                return np.zeros((1, side, side), np.float32)
-            pixels = render(panorama, sphere, view, 2 * side, self._card.normalisation.fill)
-            scores = whole_scores(resized(pixels, (side, side)), self._predictor, self._card)
-            if four_views:
-                ids = self._kept[scores.argmax(0)]
-                in_views.append(_counts(ids if seen is None else ids[seen]))
-            return scores
-
-        streams = self._predictor.streams
-        with closing(ordered_map(score, self._views, streams, ahead=streams)) as scores:
-            level = self._blender.classify(scores, IGNORED)
+        four_views, streams = (
+            self._method.four_views,
+            self._predictor.streams if self._predictor else 1,
+        )
+        with closing(
+            ordered_map(partial(self._scores, panorama, sphere), self._views, streams, streams)
+        ) as each:
+            scores = list(each) if four_views else []
+            level = self._blender.classify(scores or each, IGNORED)
+        self._correct(level, sphere, labels)
         latitudes = Sphere().latitudes(len(level))
         if not four_views:
             level[latitudes < -math.radians(self._method.nadir)] = IGNORED
@@ -130,7 +181,9 @@ class Measurer:
             level[~np.asarray(sphere.locate(Sphere().directions(GRID), GRID).seen)] = IGNORED
 
         rows = np.stack([_counts(row) for row in level])
-        amounts = np.sum(in_views, axis=0) if four_views else np.cos(latitudes) @ rows
+        amounts = (
+            self._pixel_count(sphere, scores, labels) if four_views else np.cos(latitudes) @ rows
+        )
         amounts[list(self._method.excluded)] = 0
         return mask, amounts, self._sky_view_factor(rows, latitudes)
 

@@ -21,24 +21,24 @@ class Named(NamedTuple):
     """The same without its extension, unless two would then collide."""
 
 
-def _within(folder: Path, output: Path) -> list[Path]:
-    """Less what Mansard wrote there: this output, and any survey's masks."""
-    files = list_files(folder)
+def _within(folder: Path, others: list[Path]) -> list[Path]:
+    """Less the folders `others` that lie inside it, and any survey's masks."""
+    files, real = list_files(folder), folder.resolve()
     own = [file.with_name("masks") for file in files if file.name == SURVEY_MARK]
-    if output.resolve() != folder.resolve() and output.resolve().is_relative_to(folder.resolve()):
-        own.append(folder / output.resolve().relative_to(folder.resolve()))
+    own += [folder / other.relative_to(real) for other in others if real in other.parents]
     return [
         f for f in files if f.suffix.lower() in SUFFIXES and not any(map(f.is_relative_to, own))
     ]
 
 
-def find_photos(paths: list[Path], output: Path) -> list[Named]:
+def find_photos(paths: list[Path], output: Path, labels: Path | None = None) -> list[Named]:
+    others = [path.resolve() for path in (output, labels) if path]
     found: dict[str, tuple[Path, str]] = {}
     for given in paths:
         if not given.exists():
             raise MansardError(f"{given} does not exist. Give a photo, or a folder of them.")
         base = given if given.is_dir() else given.parent
-        for path in _within(given, output) if given.is_dir() else [given]:
+        for path in _within(given, others) if given.is_dir() else [given]:
             found.setdefault(os.path.abspath(path), (path, path.relative_to(base).as_posix()))  # noqa: PTH100
     if not found:
         raise MansardError(

@@ -15,9 +15,11 @@ from mansard.classes import ClassTable, Role
 from mansard.datasets.findings import Findings
 from mansard.imagery.masks import save_palette_png
 from mansard.imagery.photo import Photo
-from mansard.street.measuring import Measured
+from mansard.street.corrections import Corrections
+from mansard.street.measuring import Measured, Measurer
 from mansard.street.metadata import Metadata, Position
 from mansard.street.photos import Named
+from mansard.street.views import FOUR_VIEWS
 from mansard.workers import Progress
 
 # Views already fill the runtime's streams, so more photos at once would only take memory.
@@ -39,6 +41,14 @@ class Viewpoint:
     sky_view_factor: float | None
     position: Position | None
     heading: float | None
+    corrected: list[str]
+    """The names of its views that the user's labels replaced, or `photo` for all of it."""
+
+    @property
+    def source(self) -> str:
+        if "photo" in self.corrected or len(self.corrected) == len(FOUR_VIEWS):
+            return "labels"
+        return "mixed" if self.corrected else "model"
 
 
 @dataclass(frozen=True)
@@ -46,6 +56,7 @@ class _Record:
     projection: str
     shares: list[float]
     sky_view_factor: float | None
+    corrected: list[str]
 
 
 class Store:
@@ -58,10 +69,12 @@ class Store:
     def file(self, image: str, suffix: str) -> Path:
         return self._stems[image].with_suffix(suffix)
 
-    def fetch(self, named: Named, measure: Callable[[], Measured]) -> tuple[_Record, bool]:
+    def fetch(
+        self, named: Named, labels: str, measure: Callable[[], Measured]
+    ) -> tuple[_Record, bool]:
         """The record, and whether an earlier run made it."""
         status = named.path.stat()
-        identity = (self._settings, named.relative, status.st_size, status.st_mtime_ns)
+        identity = (self._settings, named.relative, status.st_size, status.st_mtime_ns, labels)
         self._stems[named.relative] = (
             self._folder / hashlib.sha256(repr(identity).encode()).hexdigest()
         )
@@ -70,7 +83,9 @@ class Store:
             return _Record(**json.loads(path.read_bytes())), True
         except (OSError, ValueError, TypeError):
             measured = measure()
-        record = _Record(str(measured.geometry), measured.shares, measured.sky_view_factor)
+        record = _Record(
+            str(measured.geometry), measured.shares, measured.sky_view_factor, measured.corrected
+        )
         save_palette_png(path.with_suffix(".png"), measured.mask, self._classes)
         Image.fromarray(measured.preview).save(path.with_suffix(".jpg"), quality=90)
         # Last, since a whole record says that the other two are whole.
@@ -86,7 +101,8 @@ def role_share(shares: list[float], classes: ClassTable, role: Role) -> float | 
 
 def survey_photos(
     photos: dict[Named, Metadata],
-    measure: Callable[[Photo, Metadata], Measured],
+    measure: Measurer,
+    corrections: Corrections | None,
     classes: ClassTable,
     store: Store,
     findings: Findings,
@@ -96,7 +112,13 @@ def survey_photos(
 
     def one(named: Named) -> tuple[Viewpoint, bool]:
         tags = photos[named]
-        record, was_kept = store.fetch(named, lambda: measure(Photo(named.path), tags))
+        record, was_kept = store.fetch(
+            named,
+            corrections.digest(named) if corrections else "",
+            lambda: measure(
+                Photo(named.path), tags, corrections.masks(named) if corrections else {}
+            ),
+        )
         viewpoint = Viewpoint(
             named.relative,
             named.name,
@@ -107,6 +129,7 @@ def survey_photos(
             record.sky_view_factor,
             tags.position,
             tags.heading,
+            [part or "photo" for part in record.corrected],
         )
         return viewpoint, was_kept
 

@@ -39,6 +39,7 @@ def _facts(point: Viewpoint) -> dict[str, Any]:
     return {
         "image": point.image,
         "projection": point.projection.split()[0],
+        "source": point.source,
         "heading": point.heading,
         "green_view": _rounded(point.green_view),
         "sky_view": _rounded(point.sky_view),
@@ -61,8 +62,12 @@ def write_tables(
 ) -> None:
     write_csv(
         folder / SURVEY_MARK,
-        ("image", "class", "share"),
-        ((p.image, name, _rounded(share)) for p in viewpoints for name, share in p.shares.items()),
+        ("image", "class", "share", "source"),
+        (
+            (p.image, name, _rounded(share), p.source)
+            for p in viewpoints
+            for name, share in p.shares.items()
+        ),
     )
     write_csv(
         folder / VIEWPOINTS,

@@ -30,10 +30,11 @@ class Crops(Dataset[tuple[NDArray[np.uint8], NDArray[np.uint8]]]):
             upright = {"quarter_turns": False, "rotation": min(recipe.rotation, MAX_PHOTO_ROTATION)}
             recipe = recipe.model_copy(update=upright | {"patch_chance": 0, "plain_chance": 0})
         self._scenes, self._recipe, self._seed = scenes, recipe, seed
-        self.meanings = scenes.meanings
+        self.meanings = scenes.meanings.credit
         self._blank = (*card.normalisation.fill, IGNORED)
         self._is_object = np.zeros(IGNORED + 1, np.uint8)
         self._is_object[[entry.id for entry in card.classes if entry.role != "background"]] = 1
+        self._is_object = self._is_object[scenes.meanings.drawn_as]
         self._cell_totals = np.cumsum([len(census.cells) for census in scenes.censuses])
         self.labelled_pixels = int(self._cell_totals[-1]) * CELL**2
 

@@ -4,18 +4,28 @@ import torch
 from torch import Tensor
 
 
+def definite(meanings: Tensor) -> Tensor:
+    """For each id, the one class that is wholly right, if there is just one."""
+    wholly = meanings == 1
+    return wholly & (wholly.sum(1, keepdim=True) == 1)
+
+
 def segmentation_loss(logits: Tensor, ids: Tensor, meanings: Tensor, dice_weight: float) -> Tensor:
     """Cross-entropy, plus soft Dice over the batch. Zero when every pixel is ignored.
 
-    `logits` are (N, classes, H, W), and `ids` (N, H, W). `meanings` (256, classes) gives the
-    classes that each id allows: one, none if it is ignored, or several that are all right.
+    `logits` are (N, classes, H, W), and `ids` (N, H, W). `meanings` (256, classes) says how
+    right each class is for each id, from 0 to 1. An ignored id has all zeros.
     """
-    allowed = meanings[ids.long()].permute(0, 3, 1, 2).contiguous()
-    choices = allowed.sum(1, keepdim=True)
-    counted, truth = choices > 0, allowed & (choices == 1)
+
+    def per_pixel(table: Tensor) -> Tensor:
+        return table[ids.long()].permute(0, 3, 1, 2).contiguous()
+
+    allowed, truth = per_pixel(meanings > 0), per_pixel(definite(meanings))
+    counted = allowed.any(1, keepdim=True)
     log_probabilities = logits.contiguous().float().log_softmax(1)
     if (meanings.sum(1) > 1).any():
-        right = log_probabilities.masked_fill(counted & ~allowed, -torch.inf).logsumexp(1, True)
+        credit = torch.where(meanings.any(1, keepdim=True), meanings.log(), 0)
+        right = (log_probabilities + per_pixel(credit)).logsumexp(1, keepdim=True)
     else:
         right = log_probabilities * truth
     loss = -(right * counted).sum() / counted.sum().clamp(min=1)

@@ -8,6 +8,7 @@ from torch import Tensor
 from torch.nn import functional
 
 from mansard.networks.contract import Outputs
+from mansard.training.losses import definite
 
 CLASS_WEIGHT, MASK_WEIGHT, DICE_WEIGHT = 2.0, 5.0, 5.0
 NO_OBJECT_WEIGHT = 0.1
@@ -27,14 +28,13 @@ class Truths(NamedTuple):
 
     @classmethod
     def of(cls, meanings: Tensor, background: int | None) -> "Truths":
-        choices = meanings.sum(1)
-        hidden = meanings.T & (choices > 1)
-        target = (meanings.T & (choices == 1)).float()
+        sure = definite(meanings).T
+        hidden, target = (meanings.T > 0) & ~sure, sure.float()
         if background is not None:
             # Half sure, so that it wins unless a query is confident of a class that it hides.
             target[background] += VAGUE_BACKGROUND * hidden[background]
             hidden[background] = False
-        return cls(target, ((choices > 0) & ~hidden).float(), hidden)
+        return cls(target, ((meanings > 0).any(1) & ~hidden).float(), hidden)
 
 
 def _at(maps: Tensor, points: Tensor) -> Tensor:

@@ -9,12 +9,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from mansard.classes import IGNORED, background_of
+from mansard.classes import IGNORED
 from mansard.datasets.dataset import OpenSample, Sample
 from mansard.errors import MansardError
 from mansard.models.card import Card
 from mansard.models.scene import Scene
 from mansard.tiling import Box
+from mansard.training.meanings import Meanings
 from mansard.workers import core_count, ordered_map
 
 CELL = 64
@@ -54,14 +55,7 @@ class Scenes:
 
     def __init__(self, samples: list[Sample], card: Card, memory: int) -> None:
         self._samples, self._card = samples, card
-        self._background = background_of(card.classes)
-        hiding = dict.fromkeys(s.unlabelled for s in samples if self._background in s.present)
-        hiding.pop(frozenset(), None)
-        self._vague_ids = {hidden: len(card.classes) + i for i, hidden in enumerate(hiding)}
-        self.meanings = np.eye(IGNORED + 1, len(card.classes), dtype=bool)
-        """For each id, the classes that it allows. A dataset's background allows what it lacks."""
-        for hidden, vague_id in self._vague_ids.items():
-            self.meanings[vague_id, [self._background or 0, *hidden]] = True
+        self.meanings = Meanings(samples, card.classes)
         self._memory = memory
         self._held: dict[int, Labelled] = {}
         self._open: OrderedDict[int, _OpenScene] = OrderedDict()
@@ -70,9 +64,8 @@ class Scenes:
 
     def _check_classes(self) -> None:
         totals = np.sum([census.id_pixels for census in self.censuses], axis=0)
+        totals = np.bincount(self.meanings.drawn_as, totals)
         absent = [entry.name for entry in self._card.classes if not totals[entry.id]]
-        if self._background is not None and totals[list(self._vague_ids.values())].any():
-            absent = [name for name in absent if name != self._card.classes[self._background].name]
         where = self._samples[0].label.files[0].parent
         if len(self._card.classes) - len(absent) < 2:
             raise MansardError(
@@ -83,10 +76,7 @@ class Scenes:
             log.warning("Warning: the training split has no %s to learn from.", ", ".join(absent))
 
     def _open_scene(self, sample: Sample) -> _OpenScene:
-        lookup = np.arange(IGNORED + 1, dtype=np.uint8)
-        if self._background is not None:
-            lookup[self._background] = self._vague_ids.get(sample.unlabelled, self._background)
-        return _OpenScene(sample, self._card, lookup)
+        return _OpenScene(sample, self._card, self.meanings.lookup(sample))
 
     def __getstate__(self) -> dict[str, Any]:
         return {**vars(self), "_held": {}, "_open": OrderedDict()}

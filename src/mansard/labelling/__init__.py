@@ -1,0 +1,1 @@
+"""Pre-labelling photos, for people to correct."""
