@@ -12,7 +12,7 @@ from mansard.classes import IGNORED
 from mansard.street.sphere import Floats, Pixels, Sphere
 from mansard.street.views import View
 
-STEP = 0.8  # of a view's width, from one to the next in a ring
+STEP = 0.81  # of a view's width, from one to the next in a ring
 MARGIN = 2.5  # degrees by which rings overlap
 LOWEST_RING = -45
 HIGHEST_RING = 20  # once rings reach this high, one wide view takes the rest of the sky

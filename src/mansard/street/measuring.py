@@ -97,8 +97,8 @@ class Measurer:
         """`labels` are masks of the four views, by their names, or of the whole photo."""
         geometry = choose_geometry(photo, tags, self._method.projection)
         if geometry.sphere:
-            # Drawn at twice the size and averaged, as the model's own photos were shrunk.
-            panorama = panorama_for(photo, geometry.sphere, self._typical, 2 * self._side)
+            # Finer than a view's middle needs, since its edges are stretched.
+            panorama = panorama_for(photo, geometry.sphere, self._typical, 3 * self._side // 2)
             geometry = confirmed(geometry, panorama)
         if geometry.sphere:
             mask, amounts, factor = self._panorama(panorama, geometry.sphere, photo.shape, labels)
@@ -129,6 +129,7 @@ class Measurer:
         side, seen = self._side, self._seen(sphere, view)
         if not self._predictor or (seen is not None and not seen.any()):
             return np.zeros((1, side, side), np.float32)
+        # Drawn at twice the size and averaged, as the model's own photos were shrunk.
         pixels = render(panorama, sphere, view, 2 * side, self._card.normalisation.fill)
         return whole_scores(resized(pixels, (side, side)), self._predictor, self._card)
 

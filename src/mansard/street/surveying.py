@@ -23,7 +23,7 @@ from mansard.street.views import FOUR_VIEWS
 from mansard.workers import Progress
 
 # Views already fill the runtime's streams, so more photos at once would only take memory.
-PHOTOS_AT_ONCE = 3
+PHOTOS_AT_ONCE = 2
 
 log = logging.getLogger(__name__)
 
