@@ -79,8 +79,8 @@ class Corrections:
             for part, sample in parts.items():
                 if foreign := sample.present - known.keys() - {background_of(own)}:
                     raise MansardError(
-                        f"{sample.label.files[0]} has the class {own[min(foreign)].name!r}, which the "
-                        "model lacks. Train a model on these labels, and give it as --model."
+                        f"{sample.label.files[0]} has the class {own[min(foreign)].name!r}, which "
+                        "the model lacks. Train one on these labels, and give it as --model."
                     )
                 parts[part] = sample.recoded(known)
 
