@@ -1,7 +1,7 @@
 """From a mask to a few polygons that paint it again.
 
 Large regions come first and small ones lie on top, so holes need no polygons of their own. Each
-region runs on a little beneath those above it, so simplifying opens no gaps between them.
+region runs on beneath those above it, which spares vertices and leaves no gaps between them.
 """
 
 import cv2
@@ -68,6 +68,7 @@ def _outline(
         right, bottom = (ring.max(0) + reach + 1).tolist()
         near = layers[top:bottom, left:right]
         grown = cv2.dilate((near == layer).view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8))
+        cv2.fillConvexPoly(grown, cv2.convexHull(ring) - np.array([left, top], np.int32), (1,))
         for whole in outer_rings((grown > 0) & (near >= layer), (left, top))[:1]:
             if len(points := simplified(whole, tolerance)) >= 3:
                 shapes.append(
