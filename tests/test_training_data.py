@@ -116,7 +116,7 @@ def test_a_set_with_no_background_may_have_painted_over_what_it_does_not_label(t
     for name, classes in (("coarse", "sky\nroad"), ("fine", "road\nperson")):
         (write_pairs(tmp_path / name, {"a": BLOCK}) / "classes.txt").write_text(classes)
     coarse, fine = pooled([read_dataset(tmp_path / name) for name in ("coarse", "fine")])
-    meanings = Meanings(coarse.samples + fine.samples, coarse.classes)
+    meanings = Meanings(coarse.samples + fine.samples, coarse.classes, 0.7)
     road = meanings.lookup(coarse.samples[0])[1]
     assert meanings.credit[road].tolist() == pytest.approx([0, 1, 0.7])
     assert meanings.drawn_as[road] == 1

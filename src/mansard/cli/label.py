@@ -28,7 +28,7 @@ def label(**arguments: Any) -> None:
     counts = (f"{count:,} {state}" for state, count in Counter(result.states.values()).items())
     click.echo(f"{result.path}: {', '.join(counts)}")
     if result.ranking:
-        click.echo("Correct these first; ranking.csv has the rest:")
+        click.echo("A varied set to correct first; ranking.csv has the rest:")
     for path in result.ranking[:SHOWN]:
         click.echo(f"  {path.relative_to(result.path)}")
     exit_if_skipped(result.skipped)

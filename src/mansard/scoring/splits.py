@@ -37,7 +37,7 @@ def _to_dataset_ids(model: ClassTable, dataset: ClassTable, sample: Sample) -> N
     lookup = np.full(IGNORED + 1, IGNORED, np.uint8)
     for entry in model:
         match = ids.get(name_key(entry.name))
-        if background is not None and (match is None or match in sample.unlabelled):
+        if match is None or match in sample.unlabelled:
             match = background
         # With no background to fall back on, the id after the last is always wrong.
         lookup[entry.id] = len(dataset) if match is None else match

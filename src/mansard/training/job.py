@@ -157,7 +157,7 @@ def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[C
     workers = 0 if job.device == "cpu" else min(core_count() - 1, MAX_LOADER_WORKERS)
     memory = int(psutil.virtual_memory().total * MEMORY_SHARE) // max(workers, 1)
     validate = partial(score_model, job.val, card.classes, card=card)
-    with closing(Scenes(job.train, card, memory)) as scenes:
+    with closing(Scenes(job.train, card, memory, job.recipe.painted_over)) as scenes:
         if not resume:
             run.begin(settings)
         plan = Plan(job.recipe, card, job.minutes, job.seed, job.device, workers)

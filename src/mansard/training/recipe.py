@@ -66,6 +66,8 @@ class Recipe(BaseModel):
     decay_power: float = Field(default=1, ge=0, le=4)
     warmup: float = Field(default=0, ge=0, lt=1)
     dice_weight: float = Field(default=0, ge=0)
+    # Over a half, such a class becomes the safe answer wherever two true ones are in doubt.
+    painted_over: Chance = 0.3
     cdcc_weight: float = Field(default=0, ge=0)
     points: int = Field(default=12_544, ge=16, le=2**18)
     mixed_precision: bool = True

@@ -53,9 +53,11 @@ class _OpenScene:
 class Scenes:
     """Small scenes stay decoded while they fit in `memory` bytes; others are read by window."""
 
-    def __init__(self, samples: list[Sample], card: Card, memory: int) -> None:
+    def __init__(
+        self, samples: list[Sample], card: Card, memory: int, painted_over: float = 0
+    ) -> None:
         self._samples, self._card = samples, card
-        self.meanings = Meanings(samples, card.classes)
+        self.meanings = Meanings(samples, card.classes, painted_over)
         self._memory = memory
         self._held: dict[int, Labelled] = {}
         self._open: OrderedDict[int, _OpenScene] = OrderedDict()
