@@ -1,6 +1,5 @@
 """`mansard label`."""
 
-import logging
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
@@ -23,8 +22,6 @@ from mansard.street.tables import write_csv
 from mansard.workers import Progress, no_progress
 
 RANKING, NAMES = "ranking.csv", "labels.txt"
-
-log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from mansard.classes import IGNORED
 from mansard.datasets.burning import burn
 from mansard.datasets.dataset import Dataset, ReadIds, Sample, array_reader, own_source
 from mansard.datasets.findings import Findings
+from mansard.datasets.labelme import Coordinate
 from mansard.datasets.listing import SPLITS, locate
 from mansard.datasets.pairing import warn_unlabelled
 from mansard.datasets.pictures import SUFFIXES, read_picture
@@ -28,9 +29,7 @@ from mansard.models.card import Source
 from mansard.text import first_fault, read_text
 
 MAX_BYTES = 2**30
-MAX_COORDINATE = 200_000
 
-Coordinate = Annotated[float, Field(ge=-MAX_COORDINATE, le=MAX_COORDINATE)]
 Ring = Annotated[list[Coordinate], AfterValidator(lambda xy: np.reshape(xy, (-1, 2)))]
 Key = int | str
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import logging
-from collections import defaultdict
+from collections import Counter, defaultdict
 from pathlib import Path, PurePosixPath
 
 from mansard.classes import ClassTable, background_of, ids_by_key, name_key
@@ -35,17 +35,13 @@ class Corrections:
         self._samples: dict[str, dict[str, Sample]] = {photo.relative: {} for photo in photos}
         owners: dict[Sample, Named] = {}
         stems = [PurePosixPath(photo.name).name for photo in photos]
-        shared = (
-            {stem for stem in stems if stems.count(stem) > 1}
-            if len(set(stems)) < len(stems)
-            else set()
-        )
+        namesakes = Counter(stems)
         for photo, stem in zip(photos, stems, strict=True):
             for part in (WHOLE_PHOTO, *FOUR_VIEWS):
                 wanted = PurePosixPath(photo.name + (part and f"_{part}")).parts
                 found = by_stem[wanted[-1]]
                 # Folders count only where a name alone does not settle it.
-                if len(found) > 1 or stem in shared:
+                if len(found) > 1 or namesakes[stem] > 1:
                     found = [s for s in found if _names(s, dataset.root)[-len(wanted) :] == wanted]
                     found.sort(key=lambda sample: len(sample.picture.path.parts))
                 for sample in found[:1]:
