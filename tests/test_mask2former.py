@@ -10,6 +10,7 @@ from labels import texture
 from scipy.special import erf, expit
 from test_networks import build, unsettle
 
+import mansard
 from mansard import MansardError
 from mansard.classes import named_classes
 from mansard.models.card import Architecture
@@ -136,6 +137,11 @@ def test_sizes_are_the_papers(recipe, count):
     architecture = load_recipe(recipe).architecture
     network = build(architecture.name, 15, **architecture.options)
     assert sum(parameter.numel() for parameter in network.parameters()) == count - 2048
+
+
+def test_a_mask2former_can_be_profiled():
+    result = mansard.profile("hg-mask2former-cpu", size=64, warmup=0, runs=1, device="cpu")
+    assert result.macs == result.folded_macs > 0
 
 
 def test_lgfe_starts_as_the_identity_and_follows_equations_3_to_6():

@@ -21,7 +21,8 @@ def count_macs(network: Network, size: int) -> int:
     """Multiply-adds in the convolutions, linear layers and attention, for one square image."""
     # The counter does not see inside the CPU's fused attention kernel.
     with torch.no_grad(), sdpa_kernel(SDPBackend.MATH), FlopCounterMode(display=False) as counter:
-        network.eval()(torch.zeros(1, 3, size, size))
+        # It also fails on a view of a trainable weight, such as Mask2Former's queries.
+        network.eval().requires_grad_(False)(torch.zeros(1, 3, size, size))
     return int(counter.get_total_flops()) // 2
 
 
