@@ -7,7 +7,7 @@ test: .venv/installed
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
-	.venv/bin/pytest
+	OMP_NUM_THREADS=1 .venv/bin/pytest --numprocesses 2 --dist loadfile
 
 demo: .venv-demo/installed
 	.venv-demo/bin/mansard demo -o mansard-demo --overwrite
@@ -17,7 +17,13 @@ format: .venv/installed
 	.venv/bin/ruff format .
 
 benchmark: .venv/installed .venv-peers/installed
+	.venv/bin/python -m pip install --quiet monai buildingregulariser
 	.venv/bin/python benchmarks/footprints.py $(DATA)/massachusetts --geoai-python .venv-peers/bin/python
+	.venv/bin/python benchmarks/region.py $(DATA)/massachusetts
+	.venv/bin/python benchmarks/outlines.py $(DATA)/massachusetts
+	.venv/bin/python benchmarks/footprint_accuracy.py $(DATA)
+	.venv/bin/python benchmarks/scoring.py
+	.venv/bin/python benchmarks/training.py $(DATA)
 	.venv/bin/python benchmarks/convert.py $(DATA)/labelmefacade --labelme-python .venv-peers/bin/python
 	.venv/bin/python benchmarks/mask2former.py
 	.venv/bin/python benchmarks/survey.py $(DATA)/panoramas
@@ -25,6 +31,8 @@ benchmark: .venv/installed .venv-peers/installed
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
 	.venv/bin/python -m pip install --quiet --editable ".[train,dev]"
+	@# grad-cam asks for a second build of OpenCV, which would overwrite ours.
+	.venv/bin/python -m pip install --quiet --no-deps grad-cam ttach
 	touch $@
 
 .venv-demo/installed: pyproject.toml

@@ -15,6 +15,7 @@ from mansard.classes import BUILDINGS, named_classes
 from mansard.cli import cli
 from mansard.models.card import Architecture, Card, Normalisation, Scale, Source
 from mansard.models.folder import write_card
+from mansard.runtimes import segmenting
 
 os.environ["HF_HUB_OFFLINE"] = "1"
 ASSETS = tempfile.TemporaryDirectory()
@@ -29,18 +30,23 @@ def shared_data():
     return folder
 
 
-def write_pointwise(folder, kernel, classes, scale, window):
+def write_pointwise(folder, kernel, classes, scale, window, seams=None):
     """A model whose scores are a sum of each pixel's own colours, so that results are exact."""
+    output, node = (
+        (", float[1, 1, H, W] seams", "seams = Conv(images, seam)") if seams else ("", "")
+    )
     model = onnx.parser.parse_model(f"""
         <ir_version: 9, opset_import: ["": 18]>
-        colours (float[1, 3, H, W] images) => (float[1, {len(classes)}, H, W] logits) {{
+        colours (float[1, 3, H, W] images) => (float[1, {len(classes)}, H, W] logits{output}) {{
             logits = Conv(images, kernel)
+            {node}
         }}""")
-    kernel = np.array(kernel, np.float32)[:, :, None, None]
-    model.graph.initializer.append(onnx.numpy_helper.from_array(kernel, "kernel"))
+    for name, rows in ({"kernel": kernel} | ({"seam": [seams]} if seams else {})).items():
+        weights = np.array(rows, np.float32)[:, :, None, None]
+        model.graph.initializer.append(onnx.numpy_helper.from_array(weights, name))
     onnx.save(model, folder / "model.onnx")
     card = Card(
-        architecture=Architecture(name="pointwise"),
+        architecture=Architecture(name="pointwise", options={"seams": bool(seams)}),
         classes=classes,
         normalisation=Normalisation(mean=(128, 128, 128), std=(64, 64, 64)),
         scale=scale,
@@ -58,6 +64,19 @@ def red_roofs(tmp_path_factory):
     folder = tmp_path_factory.mktemp("models") / "red-roofs"
     folder.mkdir()
     return write_pointwise(folder, [[0, 0, 0], [4, 0, 0]], BUILDINGS, Scale(metres_per_pixel=1), 64)
+
+
+@pytest.fixture(scope="session")
+def blue_seams(tmp_path_factory):
+    """As `red_roofs`, and a pixel is a seam if its blue is over 128."""
+    folder, scale = tmp_path_factory.mktemp("blue-seams"), Scale(metres_per_pixel=1)
+    return write_pointwise(folder, [[0, 0, 0], [4, 0, 0]], BUILDINGS, scale, 64, [0, 0, 4])
+
+
+@pytest.fixture
+def small_blocks(monkeypatch):
+    monkeypatch.setattr(segmenting, "BLOCK_SCORES", 1)
+    monkeypatch.setattr(segmenting, "TILE", (64, 128))
 
 
 @pytest.fixture

@@ -59,7 +59,7 @@ def test_a_transformers_checkpoint_gives_the_same_classes_and_masks(tmp_path, wi
     with torch.no_grad():
         expected, found = theirs(images), ours.outputs(images)
         masks = torch.einsum("nqc,nchw->nqhw", found.query_embeddings[-1], found.features)
-        scores = ours.coarse_scores(images).exp()
+        scores = ours.coarse_scores(ours.outputs(images)).exp()
     assert 0.002 < (expected.masks_queries_logits > 0).float().mean() < 0.998
     torch.testing.assert_close(
         found.query_classes[-1], expected.class_queries_logits, atol=1e-4, rtol=0

@@ -45,7 +45,7 @@ def test_a_transformers_checkpoint_loads_and_gives_the_same_scores(tmp_path, set
     with torch.no_grad():
         expected = theirs(images).logits
         assert expected.std() > 0.1
-        torch.testing.assert_close(ours.coarse_scores(images), expected, atol=1e-4, rtol=0)
+        torch.testing.assert_close(ours.outputs(images).scores, expected, atol=1e-4, rtol=0)
 
 
 def test_an_imagenet_mit_starts_the_backbone_of_c_asegformer(tmp_path):

@@ -5,7 +5,9 @@ import shapely
 from rasterio.features import rasterize
 
 from mansard.aerial.joining import Joiner
+from mansard.aerial.regions import Regions, find_regions
 from mansard.aerial.tracing import trace
+from mansard.runtimes.segmenting import Tile
 from mansard.tiling import Box
 
 
@@ -39,13 +41,13 @@ def test_a_courtyard_is_a_hole_and_a_house_within_it_is_its_own_polygon():
 def test_tiles_join_into_the_polygons_of_the_whole_mask(seed):
     mask = noise(seed)
     confidence = np.random.default_rng(seed).random(mask.shape, np.float32)
-    joiner = Joiner(mask.shape)
-    found = [
-        joiner.add(box, mask[box.slices], confidence[box.slices])
-        for panel in Box(0, 0, *mask.shape).split(mask.shape[0], 22)
-        for box in panel.split(8, 11)
-    ]
-    polygons, means = (np.concatenate(column) for column in zip(*found, strict=True))
+    joiner, found = Joiner(mask.shape), []
+    for block in Box(0, 0, *mask.shape).split(24, 22):
+        for box in block.split(8, 11):
+            tile = Tile(box, mask[box.slices].astype("uint8"), confidence[box.slices])
+            inner, rim = find_regions(tile, 1)
+            found += [inner, joiner.add(box, rim)]
+    polygons, means = Regions.of(found).polygons, Regions.of(found).confidence
 
     count, labels = cv2.connectedComponents(mask.view(np.uint8), connectivity=4)
     assert len(polygons) == count - 1

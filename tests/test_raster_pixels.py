@@ -20,7 +20,7 @@ FULL = np.full((1, *TRUTH.shape), 255, np.uint8)
 @pytest.mark.parametrize("shape", [(1, 1), (5, 300), (63, 65), (300, 2100)])
 def test_every_pixel_of_any_size_is_predicted(tmp_path, find, shape):
     truth = np.random.default_rng(0).random(shape) < 0.02
-    layer, mask = find(write(tmp_path / "in.tif", paint(truth)), min_area=0)
+    layer, mask = find(write(tmp_path / "in.tif", paint(truth)), min_area=0, raw=True)
     assert np.array_equal(mask, truth)
     assert shapely.area(layer.polygons).sum() == truth.sum()
 
@@ -29,7 +29,7 @@ def test_every_pixel_of_any_size_is_predicted(tmp_path, find, shape):
 def test_a_building_across_windows_tiles_and_panels_is_one_polygon(
     tmp_path, find, monkeypatch, size
 ):
-    monkeypatch.setattr(segmenting, "PANEL_SCORES", 1)
+    monkeypatch.setattr(segmenting, "BLOCK_SCORES", 1)
     truth = roofs((300, 4200), [(240, 1900, 280, 4150)])
     layer, mask = find(write(tmp_path / "in.tif", paint(truth), size))
     assert iou(mask == 1, truth) > 0.999
@@ -146,7 +146,7 @@ def test_nothing_is_found_in_no_data(tmp_path, find, kind, size):
     valid = np.ones_like(TRUTH)
     valid[41:, 71:] = False
     bands, profile = with_no_data(kind, valid)
-    layer, mask = find(write(tmp_path / "in.tif", bands, size, **profile), min_area=0)
+    layer, mask = find(write(tmp_path / "in.tif", bands, size, **profile), min_area=0, raw=True)
     assert np.array_equal(mask == 255, ~valid)
     assert iou(mask == 1, TRUTH & valid) > 0.95
     assert shapely.area(layer.polygons).sum() == pytest.approx((mask == 1).sum() * size**2)
@@ -216,10 +216,3 @@ def test_a_size_past_the_limit_is_refused(tmp_path, find):
     raster.write_text(f'<VRTDataset rasterXSize="9000000" rasterYSize="9">{band}</VRTDataset>')
     with pytest.raises(MansardError, match="4,000,000 px a side"):
         find(raster)
-
-
-def test_several_tiles_are_refused_with_the_way_to_join_them(tmp_path, find):
-    tiles = [write(tmp_path / "tiles" / name, RGB) for name in ("a.tif", "b.tif")]
-    for given in (tiles, tmp_path / "tiles"):
-        with pytest.raises(MansardError, match="gdalbuildvrt"):
-            find(given)

@@ -143,7 +143,7 @@ def test_an_interrupted_run_goes_on_only_with_the_same_inputs_and_options(
     paths = [save(tmp_path / "in" / f"{n}.png", COLOURS[UPRIGHT]) for n in range(4)]
     measured, measure = [], measuring.Measurer.__call__
     monkeypatch.setattr(
-        measuring.Measurer, "__call__", lambda *a: measured.append(a[1].path.name) or measure(*a)
+        measuring.Measurer, "__call__", lambda *a: measured.append(a[1].name) or measure(*a)
     )
 
     def run(interrupt=False, **options):

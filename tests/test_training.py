@@ -151,7 +151,7 @@ def test_labels_without_a_building_are_refused(setup, tmp_path):
 
 
 def crops_of(setup, card, memory=2**30, **settings):
-    scenes = Scenes(read_dataset(setup / "town").split("train"), card, memory)
+    scenes = Scenes([read_dataset(setup / "town").split("train")], card, memory)
     return Crops(scenes, Recipe(**settings), card, seed=0)
 
 
@@ -160,7 +160,7 @@ def test_crops_keep_labels_on_their_pixels_and_ignore_no_data(setup, red_roofs, 
     card = open_folder(red_roofs).card
     settings = {"crop": crop, "zoom": 1.3, "quarter_turns": True, "patch_chance": 0.5}
     held, windowed = (crops_of(setup, card, memory, **settings) for memory in (2**30, 0))
-    images, ids = (np.stack(part) for part in zip(*(held[i] for i in range(20)), strict=True))
+    images, ids, _ = (np.stack(part) for part in zip(*(held[i] for i in range(20)), strict=True))
     assert np.array_equal(images[7], windowed[7][0])
     assert set(np.unique(ids)) == {0, 1, 255}
     assert ((images[..., 0] > 145) == (ids == 1))[ids != 255].mean() > 0.995
@@ -200,7 +200,7 @@ def test_built_in_recipes_load_and_the_papers_is_the_default_of_each_key():
         ("crop = 100", "multiple of 32"),
         ("overlap = 500", "overlap of 500"),
         ("learning_rate = 0,001", "line 1"),
-        ("a = " + "[" * 5000, "not flat TOML"),
+        ("a = " + "[" * 5000, "not valid TOML"),
     ],
 )
 def test_a_fault_in_a_recipe_is_named(tmp_path, text, cause):

@@ -69,6 +69,10 @@ def background_of(classes: ClassTable) -> int | None:
     return next((entry.id for entry in classes if entry.role == "background"), None)
 
 
+def object_ids(classes: ClassTable) -> list[int]:
+    return [entry.id for entry in classes if entry.role != "background"]
+
+
 def hex_colour(colour: Colour) -> str:
     return "#" + bytes(colour).hex()
 

@@ -4,8 +4,10 @@ import csv
 import io
 import itertools
 import re
-from collections.abc import Mapping, Sequence, Set
+import tomllib
+from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
+from typing import Any
 
 from bs4.dammit import UnicodeDammit
 from pydantic import ValidationError
@@ -20,9 +22,10 @@ MAX_HEADING_ROW = 30
 def read_text(path: Path, max_bytes: int) -> str:
     try:
         if path.stat().st_size > max_bytes:
-            raise MansardError(
-                f"{path} is over the limit of {max_bytes // 2**20:,} MB for such a file."
+            limit = (
+                f"{max_bytes // 2**20:,} MB" if max_bytes >= 2**20 else f"{max_bytes // 2**10} kB"
             )
+            raise MansardError(f"{path} is over the limit of {limit} for such a file.")
         data = path.read_bytes()
     except OSError as error:
         raise MansardError(f"Cannot read {path}: {error.strerror}.") from error
@@ -73,3 +76,24 @@ def _cells(row: list[str], columns: dict[str, int], width: int) -> dict[str, str
     if "".join(row[width:]).strip():
         raise csv.Error("it has more cells than the headings, perhaps from a decimal comma")
     return {column: "".join(row[index : index + 1]).strip() for column, index in columns.items()}
+
+
+def _safe_cell(value: Any) -> Any:
+    """A spreadsheet would run text that starts as a formula does."""
+    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
+        return f"'{value}"
+    return f"{value:.8f}".rstrip("0").rstrip(".") if isinstance(value, float) else value
+
+
+def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
+    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
+        table = csv.writer(stream)
+        table.writerow(map(_safe_cell, headings))
+        table.writerows(map(_safe_cell, row) for row in rows)
+
+
+def read_toml(path: Path, max_bytes: int) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path, max_bytes))
+    except (ValueError, RecursionError) as error:
+        raise MansardError(f"{path} is not valid TOML: {error}.") from error

@@ -37,6 +37,13 @@ class Box(NamedTuple):
             min(self.right, shape[1]),
         )
 
+    def grown(self, margin: int) -> "Box":
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def relative_to(self, other: "Box") -> "Box":
+        top, left = other.top, other.left
+        return Box(self.top - top, self.left - left, self.bottom - top, self.right - left)
+
     def split(self, height: int, width: int) -> list["Box"]:
         """Boxes of at most that size that cover this one, row by row."""
         return [
@@ -70,10 +77,13 @@ class Span(NamedTuple):
         return self.start + len(self.weights)
 
 
-def spans(length: int, window: int, overlap: int) -> list[Span]:
+def spans(
+    length: int, window: int, overlap: int, first: int = 0, last: int | None = None
+) -> list[Span]:
     """The fewest evenly spread windows that share `overlap` pixels or more.
 
-    The weights sum to 1 at every pixel, and so do the products of two axes' weights.
+    The weights sum to 1 at every pixel, and so do the products of two axes' weights. Only
+    those windows are given that reach the pixels from `first` up to `last`.
     """
     size = min(window, length)
     count = 1 + math.ceil((length - size) / (window - overlap))
@@ -81,10 +91,16 @@ def spans(length: int, window: int, overlap: int) -> list[Span]:
     # A window knows least at its edges, where it sees half of the surroundings.
     to_edge = np.minimum(np.arange(size), np.arange(size)[::-1]) + 0.5
     taper = np.square(to_edge).astype(np.float32)
-    total = np.zeros(length, np.float32)
-    for start in starts:
-        total[start : start + size] += taper
-    return [Span(start, taper / total[start : start + size]) for start in starts]
+    last = length if last is None else last
+    near = [start for start in starts if first - 2 * size < start < last + size]
+    total = np.zeros(near[-1] - near[0] + size, np.float32)
+    for start in near:
+        total[start - near[0] :][:size] += taper
+    return [
+        Span(start, np.divide(taper, total[start - near[0] :][:size], dtype=np.float32))
+        for start in near
+        if first - size < start < last
+    ]
 
 
 def weighted(scores: NDArray[np.float32], row: Span, column: Span) -> NDArray[np.float32]:
@@ -110,7 +126,7 @@ class Blend:
         self._rows = list(reversed(rows))
         self._columns = columns
         self._windows = windows
-        self._top, self._left = 0, columns[0].start
+        self._top, self._left = rows[0].start, columns[0].start
         self._sums = np.zeros((classes, 0, columns[-1].stop - self._left), np.float32)
 
     def _add_row(self, row: Span, keep_from: int) -> None:

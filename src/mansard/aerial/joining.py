@@ -1,33 +1,26 @@
 """Joining the regions of neighbouring tiles into whole polygons."""
 
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import shapely
 from numpy.typing import NDArray
 
-from mansard.aerial.tracing import Geometries, trace
+from mansard.aerial.regions import NO_REGIONS, Regions, Rim, Rows
 from mansard.tiling import Box
 
-Seam = tuple[str, int, int]
+Border = tuple[str, int, int]
 """The top or the left side of a tile, and that tile's first row and column."""
-
-
-class Regions(NamedTuple):
-    polygons: Geometries
-    """In the raster's (column, row)."""
-    confidence: NDArray[np.float64]
-    """The mean over each polygon's pixels."""
 
 
 @dataclass(eq=False)
 class _Group:
     """The pieces of one region, until no tile that could add to it is still to come."""
 
-    pieces: list[Any]
-    confidence_sum: float
-    waiting_on: set[Seam] = field(default_factory=set)
+    pieces: list[tuple[Any, float, Rows, Rows]]
+    """The polygon, confidence, walls and marks of each."""
+    waiting_on: set[Border] = field(default_factory=set)
     merged_into: "_Group | None" = None
 
     def root(self) -> "_Group":
@@ -40,9 +33,30 @@ class _Group:
         small, large = sorted((self.root(), other.root()), key=lambda group: len(group.pieces))
         if small is not large:
             large.pieces += small.pieces
-            large.confidence_sum += small.confidence_sum
             large.waiting_on |= small.waiting_on
             small.pieces, small.merged_into = [], large
+
+
+def _by_region(rows: Rows, count: int) -> list[Rows]:
+    rows = rows[np.argsort(rows[:, 0], kind="stable")]
+    return np.split(rows, np.searchsorted(rows[:, 0], np.arange(1, count + 1)))[:count]
+
+
+def _whole(groups: list[_Group]) -> Regions:
+    if not groups:
+        return NO_REGIONS
+    pieces, confidence, walls, marks = zip(*(p for g in groups for p in g.pieces), strict=True)
+    owners = np.repeat(np.arange(len(groups)), [len(group.pieces) for group in groups])
+
+    def stacked(tables: tuple[Rows, ...]) -> Rows:
+        rows = np.concatenate(tables)
+        rows[:, 0] = np.repeat(owners, [len(table) for table in tables])
+        return rows
+
+    # Simplifying by nothing drops the points that a border leaves on a straight wall.
+    polygons = shapely.simplify([shapely.union_all([p[0] for p in g.pieces]) for g in groups], 0)
+    means = np.bincount(owners, confidence * shapely.area(pieces)) / shapely.area(polygons)
+    return Regions(polygons, means, stacked(walls), stacked(marks))
 
 
 class Joiner:
@@ -50,49 +64,45 @@ class Joiner:
 
     def __init__(self, shape: tuple[int, int]) -> None:
         self._shape = shape
-        self._seams: dict[Seam, tuple[NDArray[np.intp], list[_Group]]] = {}
+        self._borders: dict[Border, tuple[NDArray[np.intp], list[_Group]]] = {}
 
-    def add(self, box: Box, mask: NDArray[np.bool_], confidence: NDArray[np.float32]) -> Regions:
+    def add(self, box: Box, rim: Rim) -> Regions:
         """The regions that this tile completes."""
-        labels, polygons = trace(mask, box.top, box.left)
-        sums = np.bincount(labels[mask], confidence[mask], minlength=len(polygons) + 1)[1:]
-        rim = np.unique(np.concatenate([labels[0], labels[-1], labels[:, 0], labels[:, -1]]))
-        rim = rim[rim > 0]
-        groups = {label: _Group([polygons[label - 1]], sums[label - 1]) for label in rim.tolist()}
-
+        regions, (top, left, bottom, right) = rim
+        tables = (_by_region(rows, len(regions)) for rows in (regions.walls, regions.marks))
+        pieces = zip(regions.polygons, regions.confidence, *tables, strict=True)
+        groups = [_Group([piece]) for piece in pieces]
         if box.bottom < self._shape[0]:
-            self._open(("top", box.bottom, box.left), labels[-1], groups)
+            self._open(("top", box.bottom, box.left), bottom, groups)
         if box.right < self._shape[1]:
-            self._open(("left", box.top, box.right), labels[:, -1], groups)
+            self._open(("left", box.top, box.right), right, groups)
         touched = [
-            *groups.values(),
-            *self._close(("top", box.top, box.left), labels[0], groups),
-            *self._close(("left", box.top, box.left), labels[:, 0], groups),
+            *groups,
+            *self._close(("top", box.top, box.left), top, groups),
+            *self._close(("left", box.top, box.left), left, groups),
         ]
-        whole = [g for g in dict.fromkeys(group.root() for group in touched) if not g.waiting_on]
+        return _whole([g for g in dict.fromkeys(g.root() for g in touched) if not g.waiting_on])
 
-        # Simplifying by nothing drops the points that a seam leaves on a straight wall.
-        joined = shapely.simplify([shapely.union_all(group.pieces) for group in whole], 0)
-        polygons = np.concatenate([np.delete(polygons, rim - 1), joined])
-        sums = np.concatenate([np.delete(sums, rim - 1), [group.confidence_sum for group in whole]])
-        return Regions(polygons, sums / shapely.area(polygons))
+    def unfinished(self) -> list[Any]:
+        """The polygons of the pieces that are held back."""
+        groups = {group.root() for _, along in self._borders.values() for group in set(along)}
+        return [piece[0] for group in groups for piece in group.pieces]
 
-    def _open(self, seam: Seam, edge: NDArray[np.int32], groups: dict[int, _Group]) -> None:
-        positions = np.flatnonzero(edge)
-        along = [groups[label] for label in edge[positions].tolist()]
-        for group in along:
-            group.waiting_on.add(seam)
+    def _open(self, border: Border, side: NDArray[np.int32], groups: list[_Group]) -> None:
+        positions = np.flatnonzero(side)
+        along = [groups[number - 1] for number in side[positions].tolist()]
+        for group in set(along):
+            group.waiting_on.add(border)
         if along:
-            self._seams[seam] = positions, along
+            self._borders[border] = positions, along
 
-    def _close(
-        self, seam: Seam, edge: NDArray[np.int32], groups: dict[int, _Group]
-    ) -> list[_Group]:
-        if seam not in self._seams:
+    def _close(self, border: Border, side: NDArray[np.int32], groups: list[_Group]) -> list[_Group]:
+        if border not in self._borders:
             return []
-        positions, along = self._seams.pop(seam)
-        for group, label in dict.fromkeys(zip(along, edge[positions].tolist(), strict=True)):
-            group.root().waiting_on.discard(seam)
-            if label:
-                group.join(groups[label])
+        positions, along = self._borders.pop(border)
+        facing = side[positions].tolist() if len(side) else [0] * len(along)
+        for group, number in dict.fromkeys(zip(along, facing, strict=True)):
+            group.root().waiting_on.discard(border)
+            if number:
+                group.join(groups[number - 1])
         return list(dict.fromkeys(along))

@@ -7,13 +7,14 @@ from typing import Any
 import numpy as np
 import pyogrio
 import shapely
+from affine import Affine
 from numpy.typing import NDArray
 from pyogrio.errors import DataLayerError, DataSourceError
+from pyproj import CRS, Transformer
 
 from mansard.aerial.tracing import Geometries
 from mansard.errors import MansardError
 from mansard.imagery.staging import writing
-from mansard.models.scene import Scene
 
 DRIVERS = {".gpkg": "GPKG", ".geojson": "GeoJSON", ".fgb": "FlatGeobuf", ".shp": "ESRI Shapefile"}
 LAYER_OPTIONS = {
@@ -21,7 +22,7 @@ LAYER_OPTIONS = {
     "GeoJSON": {"RFC7946": "YES", "COORDINATE_PRECISION": "9"},
     "ESRI Shapefile": {"ENCODING": "UTF-8"},
 }
-FOOTPRINTS, COVERAGE = "footprints", "coverage"
+COVERAGE = "coverage"
 FLUSH_BYTES = 8 * 2**20
 
 Columns = dict[str, NDArray[Any]]
@@ -42,54 +43,58 @@ def layer_companions(path: Path) -> list[Path]:
     return [path.with_name(path.name + ending) for ending in ("-wal", "-shm")]
 
 
-class FootprintWriter:
+class LayerWriter:
     """Appends to a GeoPackage, and converts that at the end, as other formats append badly.
 
-    Geometries come in the raster's (column, row). `name` is the file's name in messages.
+    Polygons are moved by `transform` into `crs`, and from there into `target` if there is one.
+    `name` is the file's name in messages. An `id` column comes ahead of `columns`.
     """
 
-    def __init__(self, draft: Path, name: Path, scene: Scene) -> None:
+    def __init__(
+        self,
+        draft: Path,
+        name: Path,
+        layer: str,
+        columns: dict[str, type],
+        crs: CRS | None,
+        transform: Affine,
+        target: CRS | None = None,
+    ) -> None:
         self._draft, self._name, self._driver = draft.absolute(), name, driver_for(name)
         scratch = self._draft.parent.parent / "scratch.gpkg"
-        self._package = self._draft if self._driver == "GPKG" else scratch
-        self._transform = scene.image.transform
-        self._crs = (
-            crs.to_wkt() if (crs := scene.image.crs) and scene.ground.georeferenced else None
-        )
+        self.package = self._draft if self._driver == "GPKG" else scratch
+        self._layer, self._columns, self._transform = layer, columns, transform
+        self._project = target and Transformer.from_crs(crs, target, always_xy=True)
+        self._crs = (final := target or crs) and final.to_wkt()
         self._waiting: list[tuple[NDArray[Any], Columns]] = []
         self._waiting_bytes = 0
         self._written: int | None = None
         self.count = 0
-        self.area_m2 = 0.0
-        self.add(np.empty(0, object), "", np.empty(0), np.empty(0))
+        self.add(np.empty(0, object), *([] for _ in columns))
 
     def _to_wkb(self, geometries: Geometries) -> NDArray[Any]:
         a, b, c, d, e, f = self._transform[:6]
 
         def place(x: NDArray[Any], y: NDArray[Any]) -> tuple[NDArray[Any], NDArray[Any]]:
-            return a * x + b * y + c, d * x + e * y + f
+            x, y = a * x + b * y + c, d * x + e * y + f
+            if self._project:
+                x, y = self._project.transform(x, y)
+                if not np.isfinite(x + y).all():
+                    raise MansardError(f"--crs does not reach the ground of {self._name.name}.")
+            return x, y
 
         placed = shapely.transform(geometries, place, interleaved=False)
         return np.asarray(shapely.to_wkb(shapely.orient_polygons(placed)))
 
-    def add(
-        self,
-        polygons: Geometries,
-        class_name: str,
-        area_m2: NDArray[np.float64],
-        confidence: NDArray[np.float64],
-    ) -> None:
-        columns = {
-            "id": self.count + 1 + np.arange(len(polygons), dtype=np.int32),
-            "class": np.full(len(polygons), class_name, object),
-            "area_m2": area_m2.round(3),
-            "confidence": confidence.clip(0, 1).round(4),
-        }
+    def add(self, polygons: Geometries, *values: Any) -> None:
+        """For each column, one value for all or one for each."""
+        columns = {"id": self.count + 1 + np.arange(len(polygons), dtype=np.int32)}
+        for (name, kind), value in zip(self._columns.items(), values, strict=True):
+            columns[name] = np.full(len(polygons), value, kind)
         wkb = self._to_wkb(polygons)
         self._waiting.append((wkb, columns))
         self._waiting_bytes += sum(map(len, wkb)) + 1024
         self.count += len(polygons)
-        self.area_m2 += float(area_m2.sum())
         if self._waiting_bytes > FLUSH_BYTES:
             self._flush()
 
@@ -98,14 +103,14 @@ class FootprintWriter:
             return
         geometries, tables = zip(*self._waiting, strict=True)
         columns = {name: np.concatenate([table[name] for table in tables]) for name in tables[0]}
-        self._write(FOOTPRINTS, "Polygon", np.concatenate(geometries), columns)
+        self._write(self._layer, "Polygon", np.concatenate(geometries), columns)
         self._waiting, self._waiting_bytes, self._written = [], 0, self.count
 
     def _write(self, layer: str, kind: str, wkb: NDArray[Any], columns: Columns) -> None:
         with writing(self._name, DataSourceError, DataLayerError), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.raw.write(
-                self._package,
+                self.package,
                 wkb,
                 list(columns.values()),
                 list(columns),
@@ -113,18 +118,18 @@ class FootprintWriter:
                 driver="GPKG",
                 geometry_type=kind,
                 crs=self._crs,
-                append=layer == FOOTPRINTS and self._written is not None,
+                append=layer == self._layer and self._written is not None,
                 # Older releases of QGIS warn of the later versions.
                 dataset_options={"VERSION": "1.2"},
             )
 
-    def finish(self, coverage: Geometries, facts: dict[str, str]) -> None:
+    def finish(self, coverage: Geometries | None = None, **facts: str) -> None:
         self._flush()
-        if self._driver == "GPKG":
+        if self._driver != "GPKG":
+            self._convert()
+        elif coverage is not None:
             columns = {name: np.full(len(coverage), text, object) for name, text in facts.items()}
             self._write(COVERAGE, "MultiPolygon", self._to_wkb(coverage), columns)
-        else:
-            self._convert()
         # Some drivers let a failed write pass, so a full disk shows only on reading back.
         with writing(self._name, DataSourceError, DataLayerError):
             found = pyogrio.read_info(self._draft, layer=0, force_feature_count=True)["features"]
@@ -135,13 +140,13 @@ class FootprintWriter:
         with (
             writing(self._name, DataSourceError, DataLayerError),
             warnings.catch_warnings(),
-            pyogrio.raw.open_arrow(self._package, batch_size=4096) as (meta, stream),
+            pyogrio.raw.open_arrow(self.package, batch_size=4096) as (meta, stream),
         ):
             warnings.filterwarnings("ignore", "'crs' was not provided")
             pyogrio.raw.write_arrow(
                 stream,
                 self._draft,
-                layer=FOOTPRINTS,
+                layer=self._layer,
                 driver=self._driver,
                 geometry_name=meta["geometry_name"],
                 geometry_type="Polygon",

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import overload
 
 from mansard.errors import MansardError
+from mansard.imagery.sources import is_url
 
 AnyPath = str | PathLike[str]
 
@@ -14,11 +15,24 @@ def as_path(path: AnyPath) -> Path:
     return Path(path).expanduser()
 
 
+def optional_path(path: AnyPath | None) -> Path | None:
+    return None if path is None else as_path(path)
+
+
+def as_list(paths: AnyPath | Sequence[AnyPath] | None) -> list[AnyPath]:
+    return [paths] if isinstance(paths, str | PathLike) else list(paths or ())
+
+
 def as_paths(paths: AnyPath | Sequence[AnyPath]) -> list[Path]:
-    listed = [paths] if isinstance(paths, str | PathLike) else paths
-    if not listed:
+    if not (listed := as_list(paths)):
         raise MansardError("No input was given. Give at least one path.")
     return [as_path(path) for path in listed]
+
+
+def as_rasters(rasters: AnyPath | Sequence[AnyPath]) -> list[str | Path]:
+    """Web addresses stay text."""
+    pairs = zip(as_list(rasters), as_paths(rasters), strict=True)
+    return [str(given) if is_url(given) else path for given, path in pairs]
 
 
 @overload

@@ -18,7 +18,7 @@ from mansard.labelling.prelabelling import Options, Prelabeller
 from mansard.labelling.ranking import rank
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
 from mansard.street.photos import find_photos
-from mansard.street.tables import write_csv
+from mansard.text import write_csv
 from mansard.workers import Progress, no_progress
 
 RANKING, NAMES = "ranking.csv", "labels.txt"

@@ -1,6 +1,6 @@
 """`mansard profile`."""
 
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from pathlib import Path
 
 from mansard.api.arguments import AnyPath, as_name
@@ -10,6 +10,7 @@ from mansard.errors import MansardError, require_train_extra
 from mansard.models.card import Card
 from mansard.models.folder import find_folder
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
+from mansard.runtimes.predictor import Predictor
 from mansard.tiling import check_windows
 from mansard.training.recipe import load_recipe, recipe_names
 
@@ -20,7 +21,7 @@ class Profile:
     size: int
     parameters: int
     macs: int
-    """Multiply-adds for one image of `size` × `size`, as the network trains."""
+    """Multiply-adds for one image of `size` × `size`, with each layer as it was published."""
     folded_macs: int
     runtime: str
     latency_ms: float
@@ -43,14 +44,15 @@ def profile(
     require_train_extra("Profiling")
     if runs < 1 or warmup < 0:
         raise MansardError("--runs must be 1 or more, and --warmup 0 or more.")
-    from mansard.networks.builders import build_network
     from mansard.runtimes.pytorch import TorchPredictor, network_of
-    from mansard.studies.profiling import count_macs, median_seconds, peak_memory
+    from mansard.studies.profiling import cost_of
+    from mansard.training.starting import starting_network
 
     name, chosen = as_name(model), choose_device(device)
     if not find_folder(name) and (name in recipe_names() or Path(name).suffix.lower() == ".toml"):
         opened = None
-        architecture = load_recipe(name).architecture
+        recipe = load_recipe(name)
+        architecture = recipe.architecture
         # Each paper's figures are for its own classes.
         classes = (
             load_rules("heritage").legend().classes
@@ -58,27 +60,17 @@ def profile(
             else BUILDINGS
         )
         card = Card(architecture=architecture, classes=classes)
-        network = build_network(card.architecture, len(card.classes))
+        network = starting_network(card, None, False, recipe.builder)
     else:
         opened = open_model(name)
         card, network = opened.card, network_of(opened)
 
     size = size or card.window
     check_windows(size, 0)
-    with peak_memory(chosen) as peak:
+
+    def load() -> Predictor:
         if opened:
-            predictor = load_predictor(opened, chosen, size, streams=1)
-        else:
-            predictor = TorchPredictor(network, card, chosen)
-        seconds = median_seconds(predictor, size, warmup, runs)
-    return Profile(
-        name=Path(name).name,
-        size=size,
-        parameters=sum(parameter.numel() for parameter in network.parameters()),
-        macs=count_macs(network, size),
-        folded_macs=count_macs(network.folded(), size),
-        runtime=predictor.description,
-        latency_ms=1000 * seconds,
-        fps=1 / seconds,
-        peak_memory_mb=peak.bytes / 1e6,
-    )
+            return load_predictor(opened, chosen, size, streams=1)
+        return TorchPredictor(network, card, chosen)
+
+    return Profile(Path(name).name, **asdict(cost_of(network, load, size, warmup, runs, chosen)))

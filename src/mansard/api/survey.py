@@ -1,35 +1,35 @@
 """`mansard survey`."""
 
-import hashlib
 import logging
 import shutil
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from mansard import __version__
 from mansard.api.arguments import AnyPath, as_name, as_path, as_paths
 from mansard.classes import ClassTable, ids_by_key, name_key
 from mansard.datasets.findings import Findings
 from mansard.datasets.labelme import MODEL_LABELLED
 from mansard.datasets.reading import read_dataset
+from mansard.datasets.zones import read_zones
 from mansard.errors import MansardError
 from mansard.imagery.staging import exclusive, refuse_to_replace_folder, staged_folder, writing
 from mansard.models.card import Architecture, Card
-from mansard.models.folder import WEIGHTS, Model, check_viewpoint
+from mansard.models.folder import Model, check_viewpoint
+from mansard.models.share_errors import ShareErrors
 from mansard.report.site_map import Basemap, Frame, read_basemap
 from mansard.report.survey_page import Site, survey_page
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
 from mansard.street import tables
 from mansard.street.corrections import Corrections
-from mansard.street.measuring import LABEL_SIDE, Measurer, Method
+from mansard.street.measuring import LABEL_SIDE, Measurer, Method, Order
 from mansard.street.metadata import Metadata, read_metadata
 from mansard.street.photos import SURVEY_MARK, Named, find_photos
 from mansard.street.positions import with_positions
 from mansard.street.projection import Projection, check_projection
 from mansard.street.surveying import Store, Viewpoint, survey_photos
-from mansard.street.zones import Summary, read_zones, summarise, summarise_zones
-from mansard.workers import Progress, no_progress
+from mansard.street.zones import Summary, summarise, summarise_zones
+from mansard.workers import Cluster, Progress, no_progress
 
 MASKS, REPORT, UNFINISHED = "masks", "report.html", ".unfinished"
 PARTS = (SURVEY_MARK, REPORT, MASKS, tables.POINTS, tables.VIEWPOINTS, tables.ZONES)
@@ -64,6 +64,7 @@ def survey(
     utc_offset: float | None = None,
     zones: AnyPath | None = None,
     basemap: AnyPath | None = None,
+    scheduler: str | None = None,
     device: Device = "auto",
     overwrite: bool = False,
     progress: Progress = no_progress,
@@ -97,15 +98,25 @@ def survey(
     shapes = {} if zones is None else read_zones(as_path(zones))
     drawn = _basemap(photos, basemap, needs_positions=bool(shapes))
 
-    predictor = load_predictor(opened, choose_device(device), card.window) if predicts else None
-    if predictor:
-        log.info("%d photo(s). Model %s on %s.", len(named), opened.name, predictor.description)
-    store = Store(folder / UNFINISHED, _settings(opened, method), card.classes)
-    with exclusive(folder / UNFINISHED, folder), writing(folder):
-        measurer = Measurer(predictor, card, method)
-        viewpoints = survey_photos(
-            photos, measurer, corrections, card.classes, store, findings, progress
+    key, cluster = opened.digest(method), Cluster(scheduler) if scheduler and predicts else None
+    measurer: Measurer | Order
+    if cluster:
+        measurer, runtime = Order(key, opened.address, device, method), str(cluster)
+    else:
+        predictor = load_predictor(opened, choose_device(device), card.window) if predicts else None
+        measurer, runtime = (
+            Measurer(predictor, card, method),
+            predictor.description if predictor else "",
         )
+    if runtime:
+        log.info("%d photo(s). Model %s on %s.", len(named), opened.name, runtime)
+    store = Store(folder / UNFINISHED, key, card.classes)
+    with exclusive(folder / UNFINISHED, folder), writing(folder):
+        viewpoints = survey_photos(
+            photos, measurer, cluster, corrections, card.classes, store, findings, progress
+        )
+        errors = _share_errors(opened, method)
+        viewpoints = [point.with_intervals(errors) for point in viewpoints]
         if viewpoints:
             name = sources[0].resolve().name if len(sources) == 1 else folder.resolve().name
             by_zone = summarise_zones(shapes, viewpoints)
@@ -117,6 +128,7 @@ def survey(
                 shapes,
                 drawn,
                 findings.faults,
+                errors,
             )
             _write(folder, site, store, opened, method)
     shutil.rmtree(folder / UNFINISHED, ignore_errors=True)
@@ -185,19 +197,16 @@ def _basemap(photos: dict[Named, Metadata], path: AnyPath | None, needs_position
     return read_basemap(as_path(path), Frame(places)) if places and path is not None else Basemap()
 
 
-def _settings(model: Model, method: Method) -> str:
-    """Everything but the photo that a stored result depends on."""
-    digest = hashlib.sha256(repr((__version__, model.card, method)).encode())
-    for path in sorted({model.folder / WEIGHTS, *model.folder.glob("*.onnx")}):
-        if path.exists():
-            with path.open("rb") as stream:
-                digest.update(hashlib.file_digest(stream, "sha256").digest())
-    return digest.hexdigest()
+def _share_errors(model: Model, method: Method) -> ShareErrors | None:
+    if model.share_errors and method.excluded:
+        log.info("The model's errors are those of shares with nothing left out, so none are given.")
+        return None
+    return model.share_errors
 
 
 def _write(folder: Path, site: Site, store: Store, model: Model, method: Method) -> None:
     with staged_folder(folder, drop=PARTS) as draft:
-        tables.write_tables(draft, site.viewpoints, site.zones, model.card.classes)
+        tables.write_tables(draft, site.viewpoints, site.zones, model.card.classes, site.errors)
         for point in site.viewpoints:
             mask = draft / MASKS / f"{point.name}.png"
             mask.parent.mkdir(parents=True, exist_ok=True)

@@ -14,7 +14,7 @@ from mansard.models.folder import CARD
 from mansard.runtimes.loading import Device, choose_device, open_model
 from mansard.scoring.confusion import Scores
 from mansard.training.recipe import default_recipe, load_recipe
-from mansard.workers import Progress, no_progress
+from mansard.workers import Progress, is_first_process, no_progress
 
 MAX_SEED = 2**31 - 1
 
@@ -65,7 +65,8 @@ def train(
     # Before PyTorch is imported, so that a fault in the data is named at once.
     data = [read_dataset(path, as_name(classes), gsd, as_name(area)) for path in as_paths(datasets)]
 
-    from mansard.training.job import Job, run_job
+    from mansard.training.job import Job, train_network, write_model
+    from mansard.training.processes import from_first_process
     from mansard.training.run import Run
 
     folder = as_path(output)
@@ -87,8 +88,15 @@ def train(
         seed=seed,
         device=choose_device(device),
     )
-    with exclusive(run.folder, folder):
-        card, scores = run_job(job, folder, resume, progress)
+    written = None
+    if is_first_process():
+        with exclusive(run.folder, folder):
+            trained = train_network(job, folder, resume, progress)
+            progress(1, "writing the model")
+            written = write_model(job, trained, folder)
+    else:
+        train_network(job, folder, resume, no_progress)
+    card, scores = from_first_process(written)
     counts = {key: card.training[key] for key in ("steps", "best_step", "skipped_steps")}
     warnings = [warning for dataset in data for warning in dataset.findings.warnings]
     caveat = card.validation["caveat"]

@@ -14,6 +14,9 @@ device = click.option(
 gsd = click.option(
     "--gsd", type=float, metavar="METRES", help="The input's pixel size, where the file has none."
 )
+scheduler = click.option(
+    "--scheduler", metavar="ADDRESS", help="Run on the workers of this Dask scheduler."
+)
 overwrite = click.option("--overwrite", is_flag=True, help="Replace a finished output.")
 projection = click.option(
     "--projection",

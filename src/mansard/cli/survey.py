@@ -21,6 +21,7 @@ from mansard.cli.console import exit_if_skipped, reporting
 @click.option("--utc-offset", type=float, metavar="HOURS", help="The camera's clock, for a GPX.")
 @click.option("--zones", metavar="VECTOR", help="Polygons to give mean shares for.")
 @click.option("--basemap", metavar="RASTER_OR_VECTOR", help="What to draw under the points.")
+@options.scheduler
 @options.device
 @options.overwrite
 def survey(**arguments: Any) -> None:

@@ -5,6 +5,7 @@ import click
 import mansard
 from mansard.cli import options
 from mansard.cli.console import echo_scores, reporting
+from mansard.workers import is_first_process
 
 
 @click.command()
@@ -27,6 +28,8 @@ def train(**arguments: Any) -> None:
     """Train a model on labelled imagery."""
     with reporting() as progress:
         result = mansard.train(**arguments, progress=progress)
+    if not is_first_process():
+        return
     skipped = f" ({result.skipped_steps} skipped as not finite)" if result.skipped_steps else ""
     click.echo(f"{result.model}: step {result.best_step} of {result.steps}{skipped}. On val:")
     echo_scores(result.validation, result.caveat)

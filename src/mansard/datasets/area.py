@@ -10,10 +10,10 @@ import numpy as np
 import shapely
 
 from mansard.classes import IGNORED
-from mansard.datasets.burning import burn
 from mansard.datasets.dataset import Ids, Label, ReadIds, Sample
 from mansard.datasets.layers import Layer, Polygons, one_layer
 from mansard.errors import MansardError
+from mansard.imagery.burning import burn
 from mansard.tiling import Box
 
 # A model sees this much around a block, as it would when it maps the whole raster.

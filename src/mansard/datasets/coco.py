@@ -14,7 +14,6 @@ from numpy.typing import NDArray
 from pydantic import AfterValidator, BaseModel, Field, StringConstraints, ValidationError
 
 from mansard.classes import IGNORED
-from mansard.datasets.burning import burn
 from mansard.datasets.dataset import Dataset, ReadIds, Sample, array_reader, own_source
 from mansard.datasets.findings import Findings
 from mansard.datasets.labelme import Coordinate
@@ -25,6 +24,7 @@ from mansard.datasets.relabelling import drawn_classes
 from mansard.datasets.rle import run_lengths, run_mask
 from mansard.errors import MansardError
 from mansard.imagery import photo
+from mansard.imagery.burning import burn
 from mansard.models.card import Source
 from mansard.text import first_fault, read_text
 

@@ -4,7 +4,7 @@ from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing, contextmanager
 from typing import TypeVar
 
-from mansard.errors import MansardError
+from mansard.errors import ClusterError, MansardError
 from mansard.workers import core_count, ordered_map
 
 Item = TypeVar("Item")
@@ -26,18 +26,24 @@ class Findings:
             self.faults.append(str(refusal))
 
     def map(
-        self, function: Callable[[Item], Result], items: Iterable[Item], threads: int | None = None
+        self,
+        function: Callable[[Item], Result],
+        items: Iterable[Item],
+        threads: int | None = None,
+        abandon: Callable[[], None] | None = None,
     ) -> Generator[Result, None, None]:
         """Results in order, from several threads. A refused item is recorded and left out."""
 
         def attempt(item: Item) -> Result | MansardError:
             try:
                 return function(item)
+            except ClusterError:
+                raise
             except MansardError as refusal:
                 return refusal
 
         threads = threads or core_count()
-        with closing(ordered_map(attempt, items, threads, ahead=2 * threads)) as results:
+        with closing(ordered_map(attempt, items, threads, 2 * threads, abandon)) as results:
             for result in results:
                 if isinstance(result, MansardError):
                     self.faults.append(str(result))

@@ -1,6 +1,7 @@
 """Vector files of polygons, brought onto a picture's pixels."""
 
 import warnings
+from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -33,11 +34,31 @@ def refusal(path: Path, error: Exception) -> MansardError:
 
 
 def layer_names(path: Path) -> list[str]:
+    if not path.exists():
+        raise MansardError(f"{path} does not exist. Give the path of a vector file.")
     try:
         with warnings.catch_warnings(action="ignore"):
             return [name for name, kind in pyogrio.list_layers(path.absolute()) if kind]
     except ERRORS as error:
         raise refusal(path, error) from error
+
+
+def polygons_of(wkb: Any) -> tuple[Polygons, NDArray[np.intp]]:
+    """Valid and single, with the feature that each is a part of."""
+    shapes = shapely.from_wkb(wkb, on_invalid="fix")
+    if not np.isfinite(shapely.get_coordinates(shapes)).all():
+        raise ValueError("it has coordinates that are not numbers")
+    # Twice, since a repair can give a collection that holds a multipolygon.
+    parts, owners = shapely.get_parts(shapely.make_valid(shapes), return_index=True)
+    parts, inner = shapely.get_parts(parts, return_index=True)
+    kept = (shapely.get_type_id(parts) == POLYGON) & ~shapely.is_empty(parts)
+    return parts[kept], owners[inner][kept]
+
+
+def naming_field(info: dict[str, Any], usual: Sequence[str]) -> str | None:
+    fields = {field.casefold(): field for field in info["fields"]}
+    texts = (f for f, kind in zip(info["fields"], info["dtypes"], strict=True) if kind == "object")
+    return next((fields[key] for key in usual if key in fields), next(texts, None))
 
 
 @lru_cache
@@ -49,9 +70,15 @@ class Layer:
     """The polygons of one layer that lie near some pictures, with a class name for each."""
 
     def __init__(
-        self, path: Path, name: str, pictures: list[Picture], column: str | None = None
+        self,
+        path: Path,
+        name: str,
+        pictures: list[Picture],
+        column: str | None = None,
+        naming: Sequence[str] = (),
     ) -> None:
-        self.path = path
+        """With `naming`, values come from the first of those columns, or else from any of text."""
+        self.path, self._naming = path, naming
         try:
             with warnings.catch_warnings(action="ignore"):
                 self._load(name, pictures, column)
@@ -65,28 +92,26 @@ class Layer:
         if column and column.casefold() not in fields:
             raise MansardError(f"{self.path} has no column {column!r}, only: {', '.join(fields)}.")
         field = fields.get((column or "class").casefold())
+        if self._naming:
+            field = naming_field(info, self._naming)
         near = shapely.total_bounds([self._outline(picture) for picture in pictures])
-        _, _, wkb, values = pyogrio.raw.read(
+        _, ids, wkb, values = pyogrio.raw.read(
             self.path.absolute(),
             layer=name,
             columns=[field] if field else [],
             bbox=tuple(near) if np.isfinite(near).all() else None,
             force_2d=True,
+            return_fids=True,
             max_features=MAX_FEATURES + 1,
         )
         if len(wkb) > MAX_FEATURES:
             raise MansardError(f"{self.path} has over {MAX_FEATURES:,} features on the imagery.")
-        shapes = shapely.from_wkb(wkb, on_invalid="fix")
-        if not np.isfinite(shapely.get_coordinates(shapes)).all():
-            raise ValueError("it has coordinates that are not numbers")
-        # Twice, since a repair can give a collection that holds a multipolygon.
-        parts, owners = shapely.get_parts(shapely.make_valid(shapes), return_index=True)
-        parts, inner = shapely.get_parts(parts, return_index=True)
-        kept = (shapely.get_type_id(parts) == POLYGON) & ~shapely.is_empty(parts)
-        self.skipped = len(shapes) - len(set(owners[inner][kept]))
+        self._polygons, owners = polygons_of(wkb)
+        self.skipped = len(wkb) - len(set(owners))
         """Features that have no area, such as points and lines."""
-        self._polygons = parts[kept]
-        self.values = values[0][owners[inner][kept]].tolist() if field else [None] * kept.sum()
+        self.values = values[0][owners].tolist() if field else [None] * len(owners)
+        # A GeoPackage counts its features from 1, and other formats from 0.
+        self.numbers = (ids[owners] + (info["driver"] != "GPKG")).tolist()
         self._tree = shapely.STRtree(self._polygons)
 
     def _reprojected(self, shapes: Any, picture: Picture, inverse: bool = False) -> Any:

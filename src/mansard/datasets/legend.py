@@ -16,3 +16,9 @@ class Legend:
     classes: ClassTable
     values: dict[float, int] = field(default_factory=dict)
     colours: dict[Colour, int] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, origin: str, classes: ClassTable) -> "Legend":
+        """By each class's own id and colour."""
+        values: dict[float, int] = {entry.id: entry.id for entry in classes}
+        return cls(origin, classes, values, {entry.colour: entry.id for entry in classes})

@@ -7,8 +7,10 @@ from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
+from affine import Affine
 from numpy.typing import NDArray
 from rasterio.enums import ColorInterp
+from rasterio.warp import reproject, transform
 
 from mansard.classes import IGNORED, Colour
 from mansard.datasets.dataset import Ids, ReadIds, array_reader
@@ -39,18 +41,25 @@ class MaskFile:
     transform: Any
     codes: dict[float, Code]
     """By the number that `_numbers` gives."""
+    crs: Any = None
+
+    def _is_placed_as(self, picture: Picture) -> bool:
+        if not picture.transform or picture.transform.is_identity or self.transform.is_identity:
+            return True
+        to_image, corners = ~picture.transform @ self.transform, ((0, 0), self.shape[::-1])
+        return all(abs(complex(*to_image @ c) - complex(*c)) <= MAX_SHIFT_PX for c in corners)
+
+    def is_on_grid_of(self, picture: Picture) -> bool:
+        return self.shape == picture.shape and self._is_placed_as(picture)
 
     def turn_for(self, picture: Picture) -> int:
         """As `Picture.turn_for`, once the two are known to lie on the same ground."""
         orientation = picture.turn_for(self.shape, self.path)
-        if picture.transform and not (picture.transform.is_identity or self.transform.is_identity):
-            to_image = ~picture.transform @ self.transform
-            for corner in ((0, 0), self.shape[::-1]):
-                if abs(complex(*to_image @ corner) - complex(*corner)) > MAX_SHIFT_PX:
-                    raise MansardError(
-                        f"{self.path} lies on other ground than {picture.path.name}. "
-                        "Save the mask on the image's grid."
-                    )
+        if not self._is_placed_as(picture):
+            raise MansardError(
+                f"{self.path} lies on other ground than {picture.path.name}. "
+                "Save the mask on the image's grid."
+            )
         return orientation
 
 
@@ -103,7 +112,7 @@ def scan_mask(path: Path) -> MaskFile:
         has_palette = dataset.colorinterp[0] == ColorInterp.palette
         palette = dataset.colormap(1) if has_palette else {}
         codes = {number: _code(dataset, number, palette) for number in sorted(numbers)}
-        return MaskFile(path, dataset.shape, dataset.transform, codes)
+        return MaskFile(path, dataset.shape, dataset.transform, codes, dataset.crs)
 
 
 def _check_kind(dataset: Any, path: Path) -> None:
@@ -150,3 +159,43 @@ class MaskLabel:
         if self.orientation == photo.UPRIGHT:
             return read
         return array_reader(photo.turned(read(None, dataset.shape), self.orientation))
+
+
+@dataclass(frozen=True)
+class WarpedLabel:
+    """A mask on another grid or in another CRS, by its nearest pixel. Beyond it is ignored."""
+
+    path: Path
+    ids: dict[float, int]
+    picture: Picture
+
+    @property
+    def files(self) -> tuple[Path, ...]:
+        return (self.path,)
+
+    def open(self, resources: ExitStack) -> ReadIds:
+        read_own = MaskLabel(self.path, self.ids).open(resources)
+        with gdal.open_raster_file(self.path) as dataset:
+            crs, grid, own_shape = dataset.crs, dataset.transform, dataset.shape
+
+        def read(window: Any, shape: tuple[int, int]) -> Ids:
+            target = self.picture.transform @ Affine.translation(window.col_off, window.row_off)
+            target @= Affine.scale(window.width / shape[1], window.height / shape[0])
+            columns, rows = np.meshgrid(*(np.linspace(0, length, 9) for length in shape[::-1]))
+            places = transform(self.picture.crs, crs, *(target @ (columns.ravel(), rows.ravel())))
+            x, y = np.nan_to_num(~grid @ tuple(np.array(places)), posinf=-9)
+            box = Box(*map(int, (y.min(), x.min(), y.max(), x.max()))).grown(2).within(own_shape)
+            ids = np.full(shape, IGNORED, np.uint8)
+            if min(box.shape) > 0:
+                reproject(
+                    read_own(gdal.window_of(box), box.shape),
+                    ids,
+                    src_transform=grid @ Affine.translation(box.left, box.top),
+                    src_crs=crs,
+                    dst_transform=target,
+                    dst_crs=self.picture.crs,
+                    init_dest_nodata=False,
+                )
+            return ids
+
+        return read

@@ -12,7 +12,6 @@ from numpy.typing import NDArray
 
 from mansard.classes import IGNORED, name_key
 from mansard.datasets.area import polygons_in
-from mansard.datasets.burning import burn
 from mansard.datasets.dataset import Dataset, Ids, ReadIds, Sample, own_source
 from mansard.datasets.findings import Findings
 from mansard.datasets.layers import Layer, Polygons, one_layer
@@ -22,6 +21,7 @@ from mansard.datasets.pictures import Picture, read_picture
 from mansard.datasets.relabelling import drawn_classes
 from mansard.datasets.rules import Rules
 from mansard.errors import MansardError
+from mansard.imagery.burning import burn
 from mansard.imagery.ground import Ground
 from mansard.tiling import Box
 

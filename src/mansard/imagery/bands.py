@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from rasterio.enums import ColorInterp, MaskFlags
+
 from mansard.errors import MansardError
 
 COLOURS = ("red", "green", "blue")
@@ -61,3 +63,30 @@ def choose_bands(dataset: Any, path: Path, wanted: Sequence[int] | None) -> Band
     if alpha is not None and (alpha in indexes or "nir" in descriptions[alpha - 1]):
         alpha = None
     return Bands(indexes, alpha, reason)
+
+
+def with_plain_pixels(dataset: Any, address: str, path: Path) -> str:
+    """An address that GDAL can resample: colours for a palette, and NaN declared as no-data."""
+    if not dataset.count:
+        raise MansardError(
+            f"{path} holds several rasters, or none. Save the one you want with gdal_translate."
+        )
+    if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
+        raise MansardError(
+            f"{path} has bands of type {', '.join(sorted(set(dataset.dtypes)))}. "
+            "Save it with one real data type for all bands."
+        )
+    if dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette:
+        return f"vrt://{address}?expand=rgba&a_nodata=none"
+    if dataset.dtypes[0].startswith("float") and MaskFlags.all_valid in dataset.mask_flag_enums[0]:
+        # GDAL takes the first question mark for the start of these options.
+        return address if "?" in address else f"vrt://{address}?a_nodata=nan"
+    return address
+
+
+def mask_bands(dataset: Any, indexes: tuple[int, ...]) -> tuple[int, ...]:
+    """The bands whose masks are worth reading. Alpha is read apart: GDAL often ignores it."""
+    flags = dataset.mask_flag_enums[indexes[0] - 1]
+    if MaskFlags.all_valid in flags or MaskFlags.alpha in flags:
+        return ()
+    return indexes[:1] if MaskFlags.per_dataset in flags else indexes

@@ -17,8 +17,17 @@ from mansard.tiling import Box
 
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 CACHE_BYTES = 64 * 2**20
+MAKER_TAG, MAKER = "TIFFTAG_SOFTWARE", "Mansard"
 MAX_SIDE = 4_000_000
 MAX_PIXELS = 10**12
+HTTP_OPTIONS = {
+    "GDAL_HTTP_CONNECTTIMEOUT": 20,
+    "GDAL_HTTP_LOW_SPEED_TIME": 60,
+    "GDAL_HTTP_LOW_SPEED_LIMIT": 1,
+    "GDAL_HTTP_MAX_RETRY": 3,
+    "GDAL_HTTP_RETRY_DELAY": 1,
+    "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": True,
+}
 
 _warning_filters = threading.Lock()  # catch_warnings changes the whole process's
 
@@ -26,14 +35,20 @@ _warning_filters = threading.Lock()  # catch_warnings changes the whole process'
 def first_cause(error: BaseException) -> str:
     while error.__cause__ is not None:
         error = error.__cause__
-    return " ".join(str(error).split()).rstrip(".")
+    # A web address can hold a password or a signature.
+    words = (
+        "its address" if "://" in word and "http" in word else word for word in str(error).split()
+    )
+    return " ".join(words).rstrip(".")
 
 
 @contextmanager
 def reading(path: Path) -> Iterator[None]:
     try:
         # GDAL otherwise fills the rest of a truncated JPEG with grey.
-        with rasterio.Env(GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False):
+        with rasterio.Env(
+            GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False, **HTTP_OPTIONS
+        ):
             yield
     except GDAL_ERRORS as error:
         raise MansardError(
@@ -49,7 +64,10 @@ def bounded_cache() -> Any:
 
 def open_dataset(source: Path | str, mode: str = "r", **options: Any) -> Any:
     """Open without rasterio's warning: callers decide what a missing georeference means."""
+    # On the web, GDAL would ask for a listing and then for a dozen companion files.
+    alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if "/vsicurl/" in str(source)[:20] else {}
     with (
+        rasterio.Env(**alone),
         _warning_filters,
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
@@ -59,8 +77,13 @@ def open_dataset(source: Path | str, mode: str = "r", **options: Any) -> Any:
 def open_raster_file(path: Path) -> Any:
     if not path.exists():
         raise MansardError(f"{path} does not exist. Give the path of a raster file.")
+    return open_raster(str(path.absolute()), path)
+
+
+def open_raster(address: str, path: Path) -> Any:
+    """`path` is its name in messages."""
     with reading(path):
-        dataset = open_dataset(path.absolute())
+        dataset = open_dataset(address)
     height, width = dataset.shape
     if max(height, width) > MAX_SIDE or height * width > MAX_PIXELS:
         dataset.close()

@@ -1,17 +1,20 @@
-"""Masks of class ids on a raster's own grid."""
+"""Masks of class ids, and probabilities, on a raster's own grid."""
 
 import zlib
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
+from rasterio.enums import Resampling
 
 from mansard.classes import IGNORED, VOID, ClassTable
 from mansard.errors import MansardError
 from mansard.imagery import gdal
+from mansard.imagery.photo import Photo
 from mansard.imagery.raster import Raster
 from mansard.imagery.staging import writing
 from mansard.tiling import Box
@@ -19,20 +22,24 @@ from mansard.tiling import Box
 BLOCK = 256
 
 
-def check_mask_name(path: Path) -> None:
+Write = Callable[[Box, NDArray[Any]], None]
+"""Takes a box and its bands (N, H, W)."""
+
+
+def check_grid_name(path: Path) -> None:
     if path.suffix.lower() not in (".tif", ".tiff"):
-        raise MansardError(f"{path}: the mask is a GeoTIFF, so end its name with .tif.")
+        raise MansardError(f"{path}: that output is a GeoTIFF, so end its name with .tif.")
 
 
-def mask_companions(path: Path) -> list[Path]:
+def grid_companions(path: Path) -> list[Path]:
     return [path.with_name(path.name + ending) for ending in (".aux.xml", ".ovr", ".msk")]
 
 
 @contextmanager
-def mask_writer(
-    draft: Path, name: Path, like: Raster, classes: ClassTable
-) -> Iterator[Callable[[Box, NDArray[np.uint8]], None]]:
-    """Yield a function that writes one box of ids. `name` is the file's name in messages."""
+def _grid_writer(
+    draft: Path, name: Path, like: Raster | Photo, shrinking: Resampling, **layout: Any
+) -> Iterator[tuple[Any, Write]]:
+    """What is never written is no-data, and takes no room."""
     with writing(name, *gdal.GDAL_ERRORS):
         dataset = gdal.open_dataset(
             draft.absolute(),
@@ -40,9 +47,6 @@ def mask_writer(
             driver="GTiff",
             height=like.shape[0],
             width=like.shape[1],
-            count=1,
-            dtype="uint8",
-            nodata=IGNORED,
             crs=like.crs,
             transform=None if like.transform.is_identity else like.transform,
             tiled=True,
@@ -51,23 +55,50 @@ def mask_writer(
             compress="deflate",
             zlevel=2,
             bigtiff="if_safer",
+            sparse_ok=True,
+            **layout,
         )
     boxes: list[tuple[Box, int]] = []
 
-    def write(box: Box, ids: NDArray[np.uint8]) -> None:
+    def write(box: Box, bands: NDArray[Any]) -> None:
         with writing(name, *gdal.GDAL_ERRORS):
-            dataset.write(ids[None], window=gdal.window_of(box))
-        boxes.append((box, int(np.count_nonzero(ids))))
+            dataset.write(bands.astype(layout["dtype"], copy=False), window=gdal.window_of(box))
+        boxes.append((box, int(np.count_nonzero(bands == 0))))
 
-    with dataset:
+    with gdal.bounded_cache():
+        with dataset:
+            dataset.update_tags(**{gdal.MAKER_TAG: gdal.MAKER})
+            yield dataset, write
+            if factors := [4**n for n in range(1, 8) if max(like.shape) > BLOCK * 4**n / 2]:
+                with writing(name, *gdal.GDAL_ERRORS):
+                    dataset.build_overviews(factors, shrinking)
+
+        # GDAL only logs a failure to flush its cache, so a full disk shows on reading back.
+        with writing(name, *gdal.GDAL_ERRORS), gdal.open_dataset(draft.absolute()) as written:
+            for box, zeros in boxes:
+                if np.count_nonzero(written.read(window=gdal.window_of(box)) == 0) != zeros:
+                    raise OSError("the file is incomplete")
+
+
+@contextmanager
+def mask_writer(
+    draft: Path, name: Path, like: Raster | Photo, classes: ClassTable
+) -> Iterator[Write]:
+    """`name` is the file's name in messages."""
+    layout = {"count": 1, "dtype": "uint8", "nodata": IGNORED}
+    with _grid_writer(draft, name, like, Resampling.nearest, **layout) as (dataset, write):
         dataset.write_colormap(1, {entry.id: entry.colour for entry in classes})
         yield write
 
-    # GDAL only logs a failure to flush its cache, so a full disk shows on reading back.
-    with writing(name, *gdal.GDAL_ERRORS), gdal.open_dataset(draft.absolute()) as written:
-        for box, count in boxes:
-            if np.count_nonzero(written.read(1, window=gdal.window_of(box))) != count:
-                raise OSError("the file is incomplete")
+
+@contextmanager
+def probability_writer(
+    draft: Path, name: Path, like: Raster | Photo, class_names: list[str]
+) -> Iterator[Write]:
+    layout = {"count": len(class_names), "dtype": "float32", "nodata": np.nan}
+    with _grid_writer(draft, name, like, Resampling.average, **layout) as (dataset, write):
+        dataset.descriptions = class_names
+        yield write
 
 
 def save_palette_png(path: Path, ids: NDArray[np.uint8], classes: ClassTable) -> None:

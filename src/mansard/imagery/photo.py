@@ -92,6 +92,15 @@ def resized(pixels: NDArray[Any], shape: tuple[int, int]) -> NDArray[Any]:
     return cv2.resize(pixels, shape[::-1], interpolation=method)
 
 
+def fitted(shape: tuple[int, int], longest: int) -> tuple[int, int]:
+    zoom = min(1, longest / max(shape))
+    return max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
+
+
+def resized_ids(ids: NDArray[np.uint8], shape: tuple[int, int]) -> NDArray[np.uint8]:
+    return np.asarray(cv2.resize(ids, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
+
+
 class Photo:
     """Reads as a `Raster` does. `orientation` overrides the file's own."""
 
@@ -139,3 +148,8 @@ class Photo:
 
     def valid(self, box: Box, scale: tuple[float, float] = (1, 1)) -> NDArray[np.bool_]:
         return np.ones(box.shape, bool)
+
+    counted = valid
+
+    def may_have_data(self, box: Box, scale: tuple[float, float] = (1, 1)) -> bool:
+        return True

@@ -2,6 +2,7 @@
 
 import math
 import tempfile
+import threading
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -12,13 +13,15 @@ from typing import Any, Self
 import cv2
 import numpy as np
 import rasterio.shutil
+import shapely
 from affine import Affine
 from numpy.typing import NDArray
-from rasterio.enums import ColorInterp, MaskFlags, Resampling
+from rasterio.enums import Resampling
 
-from mansard.errors import MansardError
 from mansard.imagery import gdal
-from mansard.imagery.bands import choose_bands
+from mansard.imagery.bands import choose_bands, mask_bands, with_plain_pixels
+from mansard.imagery.burning import burn
+from mansard.imagery.sources import Source, file_source
 from mansard.imagery.stretch import Stretch
 from mansard.tiling import Box
 from mansard.workers import core_count
@@ -33,12 +36,19 @@ class Raster:
     """
 
     def __init__(
-        self, path: Path, bands: Sequence[int] | None = None, part: Box | None = None
+        self,
+        source: Path | Source,
+        bands: Sequence[int] | None = None,
+        part: Box | None = None,
+        stretch: Stretch | None = None,
     ) -> None:
-        self.path = path
+        self._given = source = file_source(source) if isinstance(source, Path) else source
+        self.path = path = source.path
+        self._area = source.extent
+        self._asking, self._preparing = threading.Lock(), threading.Lock()
         self._resources = ExitStack()
-        with gdal.open_raster_file(path) as dataset, gdal.reading(path):
-            _check_readable(dataset, path)
+        with gdal.open_raster(source.address, path) as dataset, gdal.reading(path):
+            address = with_plain_pixels(dataset, source.address, path)
             self._whole = Box(0, 0, *dataset.shape)
             self._part = part or self._whole
             self.shape = self._part.shape
@@ -47,16 +57,17 @@ class Raster:
             if not self.transform.is_identity:
                 self.transform @= Affine.translation(self._part.left, self._part.top)
             self.has_control_points = bool(dataset.gcps[0] or dataset.rpcs)
-            self.files = [Path(name) for name in dataset.files]
+            self.files = list(source.files)
+            if source.files and source.extent is None:
+                self.files = [Path(name) for name in dataset.files]
             self._striped = dataset.block_shapes[0][1] >= dataset.width
-            self._use(_with_plain_pixels(dataset, path))
+            self._use(address)
         with self._dataset() as dataset:
             self.bands = choose_bands(dataset, path, bands)
             self.dtype = np.dtype(dataset.dtypes[self.bands.indexes[0] - 1])
             self._row_bytes = dataset.width * dataset.count * self.dtype.itemsize
-            self._mask_bands = _mask_bands(dataset, self.bands.indexes)
-        self._identity = (path.resolve(), path.stat().st_mtime_ns, self.bands.indexes)
-        self._stretch: Stretch | None = None
+            self._mask_bands = mask_bands(dataset, self.bands.indexes)
+        self._stretch = stretch
 
     def __enter__(self) -> Self:
         return self
@@ -92,10 +103,15 @@ class Raster:
         Strips too wide for the cache would be decoded again for every window, so they
         are copied once into a temporary tiled file.
         """
-        too_wide = self._striped and 4 * rows * self._row_bytes > gdal.CACHE_BYTES
-        if too_wide and self._row_bytes * self.shape[0] > gdal.CACHE_BYTES // 2:
-            self._copy_to_tiles()
-        self.stretch()
+        too_wide = 4 * rows * self._row_bytes > gdal.CACHE_BYTES
+        with self._preparing:
+            if (
+                self._striped
+                and too_wide
+                and self._row_bytes * self.shape[0] > gdal.CACHE_BYTES // 2
+            ):
+                self._copy_to_tiles()
+            self.stretch()
 
     def _copy_to_tiles(self) -> None:
         copy = Path(self._resources.enter_context(tempfile.TemporaryDirectory())) / "tiled.tif"
@@ -140,13 +156,18 @@ class Raster:
             if self._part == self._whole:
                 self._stretch = self._fit_stretch()
             else:
-                self._stretch = _stretch_of_whole(*self._identity)
+                self._stretch = _stretch_of_whole(
+                    self.path.resolve(), self.path.stat().st_mtime_ns, self.bands.indexes
+                )
         return self._stretch
 
     def _fit_stretch(self) -> Stretch:
-        step = max(1, math.isqrt(math.prod(self.shape) // STRETCH_SAMPLES))
-        samples = []
+        extent = self._given.extent
+        pixels = math.prod(self.shape) if extent is None else round(extent.area)
+        step, samples = max(1, math.isqrt(pixels // STRETCH_SAMPLES)), []
         for box in self._whole.split(512, 2048):
+            if extent is not None and not extent.intersects(_outline(box)):
+                continue
             shape = math.ceil(box.shape[0] / step), math.ceil(box.shape[1] / step)
             values, valid = self._read(
                 self.bands.indexes, gdal.window_of(box), shape, Resampling.nearest
@@ -173,38 +194,45 @@ class Raster:
         window = gdal.window_of(box, scale, self._part)
         return self._read(indexes, window, box.shape, Resampling.nearest)[1]
 
+    def limit_to(self, area: Any) -> None:
+        """Count only the ground in a polygon of columns and rows. A model still sees around it."""
+        if area is not None:
+            self._area = area if self._area is None else self._area.intersection(area)
+        shapely.prepare(self._area)
+
+    def may_have_data(self, box: Box, scale: tuple[float, float] = (1, 1)) -> bool:
+        """False where that is known without reading: between tiles, and outside the area."""
+        with self._asking:  # a prepared polygon is not safe among threads
+            return self._area is None or bool(self._area.intersects(_outline(box, scale)))
+
+    def counted(self, box: Box) -> NDArray[np.bool_]:
+        """Where there is data within the area."""
+        valid = self.valid(box)
+        with self._asking:
+            if self._area is None or self._area.covers(_outline(box)):
+                return valid
+            near = shapely.get_parts(self._area.intersection(_outline(box.grown(1))))
+        inside = np.zeros(box.shape, np.uint8)
+        burn(inside, [(part, 1) for part in near if part.area], gdal.window_of(box))
+        return np.asarray(valid & inside.view(bool))
+
+    def fingerprint(self) -> object:
+        """What changes if the pixels do. A server cannot be relied on to say, so a sample does."""
+        files = [
+            (p.resolve(), p.stat().st_size, p.stat().st_mtime_ns) for p in self.files if p.exists()
+        ]
+        top, left = (length // 2 for length in self.shape)
+        middle = self.read(Box(top, left, top + 64, left + 64).within(self.shape))[0]
+        return self._given.address, files, self.shape, self.transform[:6], middle.tobytes()
+
+
+def _outline(box: Box, scale: tuple[float, float] = (1, 1)) -> Any:
+    down, across = scale
+    return shapely.box(box.left * across, box.top * down, box.right * across, box.bottom * down)
+
 
 @lru_cache
 def _stretch_of_whole(path: Path, modified: int, bands: tuple[int, ...]) -> Stretch | None:
     """Remembered, as every part of a file would otherwise read all of it."""
     with Raster(path, bands) as raster:
         return raster.stretch()
-
-
-def _check_readable(dataset: Any, path: Path) -> None:
-    if not dataset.count:
-        raise MansardError(
-            f"{path} holds several rasters, or none. Save the one you want with gdal_translate."
-        )
-    if len(set(dataset.dtypes)) > 1 or dataset.dtypes[0].startswith("complex"):
-        raise MansardError(
-            f"{path} has bands of type {', '.join(sorted(set(dataset.dtypes)))}. "
-            "Save it with one real data type for all bands."
-        )
-
-
-def _with_plain_pixels(dataset: Any, path: Path) -> Path | str:
-    """A source that GDAL can resample: colours for a palette, and NaN declared as no-data."""
-    if dataset.count == 1 and dataset.colorinterp[0] == ColorInterp.palette:
-        return f"vrt://{path.absolute()}?expand=rgba&a_nodata=none"
-    if dataset.dtypes[0].startswith("float") and MaskFlags.all_valid in dataset.mask_flag_enums[0]:
-        return f"vrt://{path.absolute()}?a_nodata=nan"
-    return path.absolute()
-
-
-def _mask_bands(dataset: Any, indexes: tuple[int, ...]) -> tuple[int, ...]:
-    """The bands whose masks are worth reading. Alpha is read apart: GDAL often ignores it."""
-    flags = dataset.mask_flag_enums[indexes[0] - 1]
-    if MaskFlags.all_valid in flags or MaskFlags.alpha in flags:
-        return ()
-    return indexes[:1] if MaskFlags.per_dataset in flags else indexes

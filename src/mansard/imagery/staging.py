@@ -1,5 +1,6 @@
 """Outputs that appear under their final name whole, or not at all."""
 
+import hashlib
 import os
 import shutil
 from collections.abc import Iterable, Iterator
@@ -136,3 +137,12 @@ def _move_all(moves: list[tuple[Path, Path]]) -> None:
             source.rename(target)
             undo.callback(target.rename, source)
         undo.pop_all()
+
+
+def digest_of(files: Iterable[Path], *values: object) -> str:
+    """Of the files' contents, so that they can move, and of some values."""
+    total = hashlib.sha256(repr(values).encode() if values else b"")
+    for path in files:
+        with path.open("rb") as stream:
+            total.update(hashlib.file_digest(stream, "sha256").digest())
+    return total.hexdigest()

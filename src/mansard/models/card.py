@@ -5,9 +5,12 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
 from mansard.classes import IGNORED, ClassTable
+from mansard.models.share_errors import ShareErrors
 from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE
 
 FORMAT_VERSION = 1
+EXTERNAL = "external"
+"""The architecture of a user's own network, of which a model folder holds no code."""
 IMAGENET_MEAN = (123.675, 116.28, 103.53)
 IMAGENET_STD = (58.395, 57.12, 57.375)
 
@@ -41,6 +44,8 @@ class Scale(Record):
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
     """For aerial imagery."""
+    finest_metres: float | None = Field(default=None, gt=0)
+    """Imagery finer than `metres_per_pixel` keeps its own pixel size, down to this."""
     short_side: int | None = Field(default=None, ge=32, le=4096)
     """For photos, which are resized until their shorter side has this many pixels."""
     field_of_view: float = Field(default=90, ge=50, le=110)
@@ -66,6 +71,7 @@ class Card(Record):
     training_data: tuple[Source, ...] = ()
     training: dict[str, Any] = {}
     validation: dict[str, Any] = {}
+    share_errors: ShareErrors | None = None
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -75,6 +81,15 @@ class Card(Record):
         if self.overlap > self.window // 2:
             raise ValueError("the overlap must be at most half of the window")
         return self
+
+    @property
+    def has_seams(self) -> bool:
+        """Whether the classes' probabilities are followed by that of a seam between buildings."""
+        return bool(self.architecture.options.get("seams"))
+
+    @property
+    def planes(self) -> int:
+        return len(self.classes) + self.has_seams
 
     @property
     def terms(self) -> str:

@@ -1,12 +1,16 @@
 """Finding and opening model folders."""
 
+import shutil
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
 
+from mansard import __version__
 from mansard.errors import MansardError
+from mansard.imagery.staging import digest_of, staged_folder, writing
 from mansard.models.card import FORMAT_VERSION, Card
+from mansard.models.share_errors import ShareErrors
 from mansard.text import first_fault
 
 CARD = "model.json"
@@ -23,6 +27,27 @@ class Model:
     card: Card
     imported: object = field(default=None, repr=False)
     """The temporary folder of an imported checkpoint, which lasts as long as this object."""
+    origin: str | None = None
+    """The id or the folder that it was imported from."""
+
+    @property
+    def is_bundled(self) -> bool:
+        return self.folder.parent == BUNDLED
+
+    @property
+    def share_errors(self) -> ShareErrors | None:
+        """None for a bundled model: its errors on its own data say little of anyone's site."""
+        return None if self.is_bundled else self.card.share_errors
+
+    @property
+    def address(self) -> str | Path:
+        """What another machine opens it by."""
+        return self.origin or (self.name if self.is_bundled else self.folder.resolve())
+
+    def digest(self, *settings: object) -> str:
+        """Of this release, the model and those settings: all that a stored result depends on."""
+        files = [path for name in (WEIGHTS, ONNX) if (path := self.folder / name).exists()]
+        return digest_of(files, __version__, self.card, *settings)
 
 
 class _Version(BaseModel):
@@ -75,3 +100,16 @@ def check_viewpoint(model: Model, aerial: bool, subject: Path) -> None:
 
 def write_card(folder: Path, card: Card) -> None:
     (folder / CARD).write_text(card.model_dump_json(indent=2) + "\n", encoding="utf-8")
+
+
+def copy_model(model: Model, card: Card, folder: Path) -> None:
+    """Under another card. Its own folder will do."""
+    with staged_folder(folder) as draft, writing(folder):
+        for name in (WEIGHTS, ONNX, "LICENSE"):
+            if (model.folder / name).exists():
+                shutil.copyfile(model.folder / name, draft / name)
+        write_card(draft, card)
+
+
+def distinct_names(names: list[str]) -> list[str]:
+    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]

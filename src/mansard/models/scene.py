@@ -29,8 +29,12 @@ class Scene:
         self._fill = card.normalisation.fill
         height, width = image.shape
         down = across = 1.0
-        if metres := card.scale.metres_per_pixel:
-            down, across = (size / metres for size in self._pixel_size(metres))
+        self.metres = card.scale.metres_per_pixel
+        """Across one of the model's pixels, if it is a model of aerial imagery."""
+        if self.metres:
+            sizes = self._pixel_size(self.metres)
+            self.metres = min(max(*sizes, card.scale.finest_metres or self.metres), self.metres)
+            down, across = (size / self.metres for size in sizes)
         elif side := card.scale.short_side or (
             isinstance(image, Photo) and min(card.window, *image.shape)
         ):

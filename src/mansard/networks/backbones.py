@@ -12,11 +12,17 @@ STRIDES = [4, 8, 16, 32]
 TIMM_PREFIX = "timm/"
 
 
-def build_backbone(name: str | dict[str, Any], pretrained: bool) -> tuple[nn.Module, list[int]]:
+def build_backbone(
+    name: str | dict[str, Any], pretrained: bool, **options: Any
+) -> tuple[nn.Module, list[int]]:
     """The encoder and its maps' widths, from a name or from the fields of a size.
 
-    `pretrained` fetches its published weights, where it has some.
+    `pretrained` fetches its published weights, where it has some. `options` are timm's.
     """
+    if options and not str(name).startswith(TIMM_PREFIX):
+        raise MansardError(
+            f"This network needs a backbone such as timm/resnet50.a1_in1k, not {name}."
+        )
     if isinstance(name, dict) and "window" in name:
         sized = swin.Swin(swin.SwinSize(**name))
         return sized, sized.widths
@@ -24,7 +30,7 @@ def build_backbone(name: str | dict[str, Any], pretrained: bool) -> tuple[nn.Mod
         size = mit.MitSize(**name) if isinstance(name, dict) else mit.SIZES[name]
         return mit.MixTransformer(size), list(size.widths)
     if name not in published.BACKBONES:
-        return _from_timm(name, pretrained)
+        return _from_timm(name, pretrained, options)
 
     is_swin = name in swin.SIZES
     encoder = swin.Swin(swin.SIZES[name]) if is_swin else dinov2.Dinov2(dinov2.SIZES[name])
@@ -40,7 +46,7 @@ def build_backbone(name: str | dict[str, Any], pretrained: bool) -> tuple[nn.Mod
     return encoder, encoder.widths
 
 
-def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
+def _from_timm(name: str, pretrained: bool, options: dict[str, Any]) -> tuple[nn.Module, list[int]]:
     import timm
 
     architecture = name.removeprefix(TIMM_PREFIX)
@@ -52,17 +58,28 @@ def _from_timm(name: str, pretrained: bool) -> tuple[nn.Module, list[int]]:
         )
     # timm warns that the classifier's weights go unused, which is the point of a backbone.
     logging.getLogger("timm").setLevel(logging.ERROR)
+    options = {"out_indices": (-4, -3, -2, -1)} | options
     try:
         encoder: Any = timm.create_model(
-            architecture, pretrained=pretrained, features_only=True, out_indices=(-4, -3, -2, -1)
+            architecture,
+            pretrained=pretrained,
+            features_only=True,
+            **options,
         )
-    except (OSError, RuntimeError) as error:
+    except (OSError, RuntimeError, TypeError, IndexError, AssertionError) as error:
         reason = str(error).partition("\n")[0]
         raise MansardError(f"Cannot load the backbone {name}: {reason}") from error
     channels_last = getattr(encoder, "output_fmt", None) == "NHWC"
-    if encoder.feature_info.reduction() != STRIDES or channels_last:
+    strides = [min(stride, options.get("output_stride", stride)) for stride in STRIDES]
+    if encoder.feature_info.reduction()[-4:] != strides or channels_last:
         raise MansardError(
-            f"The backbone {name} does not give NCHW features at strides {STRIDES}. "
+            f"The backbone {name} does not give NCHW features at strides {strides}. "
             "Use a convolutional one, such as timm/resnet18.a1_in1k."
         )
+    for path, module in list(encoder.named_modules()):
+        # A dilated ResNet-D has these, which OpenVINO computes wrongly. This is the same function.
+        if type(module).__name__ == "AvgPool2dSame" and module.stride == (1, 1):
+            encoder.set_submodule(
+                path, nn.Sequential(nn.ZeroPad2d((0, 1, 0, 1)), nn.AvgPool2d(2, 1))
+            )
     return encoder, list(encoder.feature_info.channels())

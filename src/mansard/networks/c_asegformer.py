@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import torch
 from torch import Tensor, nn
 
 from mansard.networks.contract import Network, Outputs
@@ -13,6 +14,7 @@ from mansard.networks.segformer_head import SegformerHead
 from mansard.networks.triplet_attention import Gate
 
 DROPOUT = 0.1
+RARE_LOGIT = -4.0
 
 
 class CASegformer(Network):
@@ -26,18 +28,25 @@ class CASegformer(Network):
         pretrained: bool = False,
         lgfe: int = 0,
         dlef: bool = True,
+        attention: str = "ta",
         mdc: bool = True,
         width: int = 256,
         detail: int = 0,
+        seams: bool = False,
     ) -> None:
         super().__init__(backbone, pretrained, lgfe)
         widths = self.widths
-        self.dlef = nn.ModuleList(Dlef(level) if dlef else nn.Identity() for level in widths)
+        self.dlef = nn.ModuleList(
+            Dlef(level, attention) if dlef else nn.Identity() for level in widths
+        )
         self.mdc = Mdc(widths, width) if mdc else None
         self.head: nn.Module = SegformerHead([width] * len(widths) if mdc else widths, width)
         self.dropout = nn.Dropout(0 if detail else DROPOUT)
         self.detail = Detail(width, detail) if detail else None
         self.classifier = nn.Conv2d(detail or width, classes, 1)
+        self.seams = nn.Conv2d(detail or width, 1, 3, padding=1) if seams else None
+        if self.seams:
+            self.seams.bias = nn.Parameter(torch.full((1,), RARE_LOGIT))
 
     def fold(self) -> None:
         for module in self.dlef.modules():
@@ -51,6 +60,12 @@ class CASegformer(Network):
         features = self.dropout(self.head(self.mdc(levels) if self.mdc else levels))
         if self.detail:
             features = self.detail(features, images)
-        scores = self.classifier(features)
-        # A house is a few cells across, so the loss is taken on the image's own pixels.
-        return Outputs(features, resize_like(scores, images) if self.training else scores)
+
+        def read(head: nn.Module) -> Tensor:
+            logits: Tensor = head(features)
+            # A house is a few cells across, so the loss is taken on the image's own pixels.
+            return resize_like(logits, images) if self.training else logits
+
+        return Outputs(
+            features, read(self.classifier), seams=read(self.seams) if self.seams else None
+        )

@@ -1,6 +1,7 @@
 """What every network offers to training, export and inference."""
 
 import copy
+from collections.abc import Sequence
 from typing import Any, NamedTuple, Self
 
 from torch import Tensor, nn
@@ -23,6 +24,8 @@ class Outputs(NamedTuple):
     """For each stage of the decoder, logits (N, Q, classes + 1)."""
     query_embeddings: tuple[Tensor, ...] = ()
     """For each stage, (N, Q, C). Their product with `features` is the masks' logits."""
+    seams: Tensor | None = None
+    """Logits (N, 1, h, w) of the line between neighbouring buildings, at the size of `scores`."""
 
 
 class Network(nn.Module):
@@ -34,16 +37,25 @@ class Network(nn.Module):
 
     classifier: nn.Conv2d | nn.Linear
     exports_any_size = True
+    least_batch = 1
+    """More where a batch norm follows pooling to one cell."""
 
     def __init__(
-        self, backbone: str | dict[str, Any], pretrained: bool, lgfe: int, levels_read: int = 4
+        self,
+        backbone: str | dict[str, Any],
+        pretrained: bool,
+        lgfe: int,
+        reads: Sequence[int] = range(4),
+        **backbone_options: Any,
     ) -> None:
+        """`reads` are the levels that `decode` is given, from the finest."""
         super().__init__()
-        self.backbone, widths = build_backbone(backbone, pretrained)
+        self.backbone, widths = build_backbone(backbone, pretrained, **backbone_options)
         if isinstance(self.backbone, Swin):
             self.exports_any_size = False
         self.pyramid = pyramid.Pyramid(widths[0]) if len(widths) == 1 else None
-        self.widths = (pyramid.WIDTHS if self.pyramid else widths)[:levels_read]
+        self.reads = reads
+        self.widths = [(pyramid.WIDTHS if self.pyramid else widths)[level] for level in reads]
         self.lgfe = nn.ModuleList(
             nn.Sequential(*(Lgfe(width) for _ in range(lgfe))) for width in self.widths
         )
@@ -57,15 +69,21 @@ class Network(nn.Module):
         levels = encoded or self.backbone(images)
         if self.pyramid:
             levels = self.pyramid(levels[0], images)
-        return self.decode([neck(levels[index]) for index, neck in enumerate(self.lgfe)], images)
+        necks = zip(self.lgfe, self.reads, strict=True)
+        return self.decode([neck(levels[level]) for neck, level in necks], images)
 
-    def coarse_scores(self, images: Tensor) -> Tensor:
-        scores = self.outputs(images).scores
-        assert scores is not None
-        return scores
+    def coarse_scores(self, outputs: Outputs) -> Tensor:
+        assert outputs.scores is not None
+        return outputs.scores
+
+    def logits(self, images: Tensor) -> list[Tensor]:
+        """Of the classes, and then of seams if the network finds them."""
+        outputs = self.outputs(images)
+        maps = self.coarse_scores(outputs), outputs.seams
+        return [resize_like(coarse, images) for coarse in maps if coarse is not None]
 
     def forward(self, images: Tensor) -> Tensor:
-        return resize_like(self.coarse_scores(images), images)
+        return self.logits(images)[0]
 
     def fold(self) -> None:
         """Merge adjacent linear maps in place. The output stays the same in eval mode."""

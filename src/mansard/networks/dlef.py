@@ -3,8 +3,8 @@
 import torch
 from torch import Tensor, nn
 
+from mansard.networks.attentions import ATTENTIONS
 from mansard.networks.layers import conv_norm_relu, dilated_depthwise
-from mansard.networks.triplet_attention import TripletAttention
 
 DILATIONS = (2, 4, 8)
 
@@ -12,7 +12,7 @@ DILATIONS = (2, 4, 8)
 class Dlef(nn.Module):
     """Five receptive fields of one level, fused and attended to. Keeps (N, C, H, W)."""
 
-    def __init__(self, width: int) -> None:
+    def __init__(self, width: int, attention: str = "ta") -> None:
         super().__init__()
         self.branches = nn.ModuleList([conv_norm_relu(width, width)])
         self.branches.extend(
@@ -24,7 +24,7 @@ class Dlef(nn.Module):
             nn.AdaptiveAvgPool2d(1), nn.Conv2d(width, width, 1), nn.ReLU(inplace=True)
         )
         self.fuse = conv_norm_relu(width * (len(self.branches) + 1), width)
-        self.attention = TripletAttention()
+        self.attention = ATTENTIONS[attention](width)
 
     def forward(self, features: Tensor) -> Tensor:
         fields = [branch(features) for branch in self.branches]

@@ -55,6 +55,12 @@ class Attention(nn.Module):
     def by_head(self, tokens: Tensor) -> Tensor:
         return torch.unflatten(tokens, 2, (self.heads, -1)).transpose(1, 2)
 
+    def weights(self, queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
+        """(N, heads, queries, keys): what `forward` applies to the values, and never forms."""
+        left, right = self.by_head(self.query(queries)), self.by_head(self.key(keys))
+        logits: Tensor = left @ right.mT * left.shape[-1] ** -0.5 + bias
+        return logits.softmax(-1)
+
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None
     ) -> Tensor:

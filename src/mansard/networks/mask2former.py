@@ -49,9 +49,8 @@ class Mask2Former(Network):
             query_embeddings=tuple(embeddings for _, embeddings in stages),
         )
 
-    def coarse_scores(self, images: Tensor) -> Tensor:
+    def coarse_scores(self, outputs: Outputs) -> Tensor:
         """The log of each class's score: the sum over queries of its probability in their masks."""
-        outputs = self.outputs(images)
         masks = (outputs.query_embeddings[-1] @ outputs.features.flatten(2)).sigmoid()
         scores = outputs.query_classes[-1].softmax(2)[..., :-1].mT @ masks
         return torch.unflatten(scores + LEAST_SCORE, 2, outputs.features.shape[2:]).log()

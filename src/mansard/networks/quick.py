@@ -19,7 +19,7 @@ class Quick(Network):
         pretrained: bool = False,
         lgfe: int = 0,
     ) -> None:
-        super().__init__(backbone, pretrained, lgfe, levels_read=1)
+        super().__init__(backbone, pretrained, lgfe, reads=(0,))
         if self.pyramid is None:
             raise MansardError(f"The quick network needs a DINOv2 backbone, not {backbone}.")
         self.classifier = nn.Conv2d(self.widths[0], classes, 1)

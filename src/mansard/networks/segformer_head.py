@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 from torch.nn.utils import fuse_conv_bn_eval
 
 from mansard.networks.layers import resize_like
@@ -59,9 +60,25 @@ class SegformerHead(nn.Module):
         return FoldedHead(maps)
 
     def forward(self, levels: list[Tensor]) -> Tensor:
+        if self.training:
+            return torch.relu(self.norm(self._fused_early(levels)))
         finest, *coarser = (
             project(level) for project, level in zip(self.project, levels, strict=True)
         )
         # Coarsest first, the order in which published checkpoints store the fusion.
         stack = [resize_like(level, finest) for level in reversed(coarser)] + [finest]
         return torch.relu(self.norm(self.fuse(torch.cat(stack, dim=1))))
+
+    def _fused_early(self, levels: list[Tensor]) -> Tensor:
+        """The same sum and gradients, with each level's two maps as one, before its upsampling."""
+        parts = self.fuse.weight.flatten(1).chunk(len(levels), dim=1)[::-1]
+        maps = []
+        for project, part, level in zip(self.project, parts, levels, strict=True):
+            assert isinstance(project, nn.Conv2d)
+            assert project.bias is not None
+            weight = (part @ project.weight.flatten(1))[:, :, None, None]
+            maps.append(functional.conv2d(level, weight, part @ project.bias))
+        total, *coarser = maps
+        for level in coarser:
+            total = total + resize_like(level, total)
+        return total

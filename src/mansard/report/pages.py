@@ -5,6 +5,7 @@ from typing import Any
 
 import cv2
 import numpy as np
+import shapely
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from numpy.typing import NDArray
 
@@ -21,7 +22,15 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.filters["hex"] = hex_colour
+
+
+def _area(square_metres: float) -> str:
+    if abs(square_metres) >= 1e6:
+        return f"{square_metres / 1e6:,.2f} km²"
+    return f"{square_metres:,.0f} m²"
+
+
+_TEMPLATES.filters.update(hex=hex_colour, area=_area)
 
 
 def render(template: str, **values: Any) -> bytes:
@@ -31,6 +40,14 @@ def render(template: str, **values: Any) -> bytes:
 
 def jpeg_uri(pixels: NDArray[np.uint8], quality: int = 80) -> str:
     return "data:image/jpeg;base64," + base64.b64encode(jpeg_bytes(pixels, quality)).decode()
+
+
+def svg_path(lines: Any) -> str:
+    return "".join(
+        "M" + " ".join(f"{value:.1f}" for value in shapely.get_coordinates(line).flat)
+        for line in lines
+        if not line.is_empty
+    )
 
 
 def tinted(

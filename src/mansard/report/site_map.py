@@ -12,11 +12,11 @@ from numpy.typing import ArrayLike, NDArray
 from pyproj import Proj, Transformer
 
 from mansard.datasets.layers import SUFFIXES as VECTOR_SUFFIXES
+from mansard.datasets.zones import read_shapes
 from mansard.errors import MansardError
 from mansard.imagery.raster import Raster
-from mansard.report.pages import jpeg_uri
+from mansard.report.pages import jpeg_uri, svg_path
 from mansard.street.metadata import Position
-from mansard.street.zones import read_shapes
 from mansard.tiling import Box
 
 WIDTH, HEIGHT = 1000, 620
@@ -72,14 +72,6 @@ class Frame:
     def visible(self, shapes: Any) -> Any:
         placed = shapely.transform(shapes, self.place, interleaved=False)
         return shapely.simplify(shapely.clip_by_rect(placed, -5, -5, WIDTH + 5, HEIGHT + 5), 0.2)
-
-
-def svg_path(lines: Any) -> str:
-    return "".join(
-        "M" + " ".join(f"{value:.1f}" for value in shapely.get_coordinates(line).flat)
-        for line in lines
-        if not line.is_empty
-    )
 
 
 def outlines(shapes: Any) -> tuple[str, str]:

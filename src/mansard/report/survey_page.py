@@ -8,12 +8,13 @@ import numpy as np
 import shapely
 from PIL import Image
 
-from mansard.imagery.photo import resized
+from mansard.imagery.photo import resized, resized_ids
 from mansard.models.folder import Model
+from mansard.models.share_errors import ShareErrors
 from mansard.report import site_map
 from mansard.report.pages import jpeg_uri, render, tinted
 from mansard.report.site_map import Basemap, Frame
-from mansard.street.measuring import PREVIEW_WIDTH, Method, resized_ids
+from mansard.street.measuring import PREVIEW_WIDTH, Method
 from mansard.street.surveying import Store, Viewpoint, role_share
 from mansard.street.zones import Summary
 from mansard.workers import core_count, ordered_map
@@ -32,6 +33,7 @@ class Site:
     zone_shapes: dict[str, Any]
     basemap: Basemap
     skipped: list[str]
+    errors: ShareErrors | None
 
 
 def _pictures(site: Site, store: Store, model: Model) -> dict[str, tuple[str, str]]:

@@ -1,13 +1,11 @@
 """An imported checkpoint's ONNX file, which is made once and kept."""
 
-import hashlib
 import logging
 from pathlib import Path
 
 import numpy as np
 from huggingface_hub import cached_assets_path
 
-from mansard import __version__
 from mansard.imagery.staging import staged_folder, writing
 from mansard.models.folder import ONNX, WEIGHTS, Model
 from mansard.runtimes.export import export_network
@@ -17,11 +15,8 @@ log = logging.getLogger(__name__)
 
 
 def converted(model: Model, window: int) -> Path:
-    with (model.folder / WEIGHTS).open("rb") as stream:
-        digest = hashlib.file_digest(stream, "sha256")
-    digest.update(repr((__version__, model.card.architecture, window)).encode())
     with writing(Path("Hugging Face's assets cache")):
-        folder = cached_assets_path("mansard", "onnx") / digest.hexdigest()[:32]
+        folder = cached_assets_path("mansard", "onnx") / model.digest(window)[:32]
     if not (folder / ONNX).exists():
         network = network_of(model)
         log.info("Converting %s for the CPU, once. It is kept in %s.", model.name, folder)

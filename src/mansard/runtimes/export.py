@@ -1,8 +1,10 @@
 """Writing a network as a model folder, with an ONNX file checked against PyTorch."""
 
+import copy
 import json
 import logging
 import warnings
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,13 +14,13 @@ import onnxscript.optimizer
 import torch
 from numpy.typing import NDArray
 from safetensors.torch import save
-from torch import Tensor
+from torch import Tensor, nn
 
 from mansard.errors import MansardError
-from mansard.models.card import Card
+from mansard.models.card import EXTERNAL, Card
 from mansard.models.folder import ONNX, WEIGHTS
-from mansard.networks.builders import build_network
 from mansard.networks.contract import Network
+from mansard.networks.mask2former import Mask2Former
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor, has_bfloat16
 from mansard.runtimes.pytorch import HALF_SUFFIX, TorchPredictor, load_network
 from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE
@@ -26,11 +28,24 @@ from mansard.tiling import MAX_WINDOW, WINDOW_MULTIPLE
 OPSET = 18
 MAX_PROBABILITY_ERROR = 2e-3
 MAX_RARE_ERROR = 0.1
-MIN_BFLOAT16_AGREEMENT = 0.993
+MIN_BFLOAT16_AGREEMENT = 0.997
+MIN_BFLOAT16_AGREEMENT_ON_PHOTOS = 0.993  # which have more classes, and far more boundary
 
 
-def _to_onnx(network: Network, window: int) -> onnx.ModelProto:
-    """The folded network, for one image: of any multiples of 32 if it can, or else of `window`."""
+class _Logits(nn.Module):
+    """The network's own parts under their own names, which the weights file shares."""
+
+    def __init__(self, network: Network) -> None:
+        super().__init__()
+        self._modules, self._logits = network._modules, network.logits
+
+    def forward(self, images: Tensor) -> list[Tensor]:
+        return self._logits(images)
+
+
+def _to_onnx(network: Network, card: Card) -> onnx.ModelProto:
+    """The folded network, for one image: of any multiples of 32 if it can, or else of a window."""
+    window = card.window
     cells = {"min": 2, "max": MAX_WINDOW // WINDOW_MULTIPLE}
     sides = {
         axis: WINDOW_MULTIPLE * torch.export.Dim(name, **cells)
@@ -41,10 +56,10 @@ def _to_onnx(network: Network, window: int) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            network.folded(),
+            _Logits(network.folded()).eval(),
             (torch.zeros(1, 3, *example),),
             input_names=["images"],
-            output_names=["logits"],
+            output_names=["logits", "seams"][: 1 + card.has_seams],
             dynamic_shapes=(sides,) if any_size else None,
             opset_version=OPSET,
             # The optimiser merges batch norms, after which no tensor matches the weights
@@ -94,15 +109,18 @@ def _halve(model: onnx.ModelProto, halves: dict[str, Tensor], weights: Path) -> 
         model.graph.node.insert(0, widen)
 
 
-def _write(network: Network, card: Card, folder: Path, compact: bool, frozen: bool) -> None:
-    weights = {name: tensor.contiguous() for name, tensor in network.state_dict().items()}
+def _write(network: Network, card: Card, folder: Path, compact: bool, frozen: bool) -> Network:
+    weights = {
+        name: tensor.clone(memory_format=torch.contiguous_format)
+        for name, tensor in network.state_dict().items()
+    }
     halves = {
         name: tensor.half() for name, tensor in weights.items() if compact and tensor.ndim > 1
     }
     weights |= halves
-    rounded = build_network(card.architecture, len(card.classes))
+    rounded = copy.deepcopy(network).cpu()
     rounded.load_state_dict(weights)
-    model = _to_onnx(rounded, card.window)
+    model = _to_onnx(rounded, card)
 
     named = {}
     if frozen:
@@ -116,6 +134,7 @@ def _write(network: Network, card: Card, folder: Path, compact: bool, frozen: bo
     (folder / WEIGHTS).write_bytes(save(weights, named or None))
     _halve(model, halves, folder / WEIGHTS)
     (folder / ONNX).write_bytes(model.SerializeToString())
+    return rounded
 
 
 def export_network(
@@ -131,8 +150,8 @@ def export_network(
     `windows` are real images (N, window, window, 3) to check on. `compact` stores large
     tensors once, in float16. A `frozen` backbone is stored in the ONNX file alone.
     """
-    _write(network, card, folder, compact, frozen)
-    stored = load_network(card, folder)
+    rounded = _write(network, card, folder, compact, frozen)
+    stored = rounded if card.architecture.name == EXTERNAL else load_network(card, folder)
     reference = TorchPredictor(stored, card, "cpu")
     expected = np.concatenate([reference(window[None]) for window in windows])
 
@@ -144,13 +163,18 @@ def export_network(
     errors = np.abs(exported(bfloat16=False) - expected)
     error = float(errors.max())
     # Masked attention has a threshold, and rounding that tips one cell over it moves a few pixels.
-    if not (np.quantile(errors, 0.99) <= MAX_PROBABILITY_ERROR and error <= MAX_RARE_ERROR):
+    usual = np.quantile(errors, 0.99) if isinstance(network, Mask2Former) else error
+    if not (usual <= MAX_PROBABILITY_ERROR and error <= MAX_RARE_ERROR):
         raise MansardError(
             f"The ONNX file's probabilities differ from PyTorch's by {error:.2g}, so the model "
             "was not written. Upgrade torch and openvino, then run again with --resume."
         )
-    keeps_answers = has_bfloat16() and bool(
-        np.mean(exported(bfloat16=True).argmax(1) == expected.argmax(1)) >= MIN_BFLOAT16_AGREEMENT
-    )
+    keeps_answers = False
+    # OpenVINO cannot compile every graph in bfloat16, and such a model simply does without.
+    with suppress(MansardError):
+        half, full = (p[:, : len(card.classes)].argmax(1) for p in (exported(True), expected))
+        aerial = card.scale.short_side is None
+        least = MIN_BFLOAT16_AGREEMENT if aerial else MIN_BFLOAT16_AGREEMENT_ON_PHOTOS
+        keeps_answers = has_bfloat16() and bool(np.mean(half == full) >= least)
     training = {**card.training, "onnx_max_error": error}
     return card.model_copy(update={"bfloat16": keeps_answers, "training": training})

@@ -3,11 +3,15 @@
 import ctypes
 import os
 import re
+import threading
+from dataclasses import replace
+from functools import lru_cache
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Literal, get_args
 
 from mansard.errors import MansardError, require_train_extra
+from mansard.models.card import EXTERNAL
 from mansard.models.folder import CARD, ONNX, Model, bundled_names, find_folder, open_folder
 from mansard.runtimes.predictor import Predictor
 
@@ -33,7 +37,8 @@ def open_model(name: str | Path) -> Model:
     require_train_extra(f"Loading the Hugging Face checkpoint {name}")
     from mansard.runtimes.hub import import_checkpoint
 
-    return import_checkpoint(str(name))
+    origin = str(path.resolve() if path.exists() else name)
+    return replace(import_checkpoint(str(name)), origin=origin)
 
 
 def _has_cuda_driver() -> bool:
@@ -62,7 +67,7 @@ def choose_device(device: Device) -> str:
 
 def load_predictor(model: Model, device: str, window: int, streams: int | None = None) -> Predictor:
     """`device` is what `choose_device` returned. One stream gives every core to one window."""
-    if device == "cpu":
+    if device == "cpu" or model.card.architecture.name == EXTERNAL:
         from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 
         onnx = model.folder / ONNX
@@ -75,3 +80,17 @@ def load_predictor(model: Model, device: str, window: int, streams: int | None =
     from mansard.runtimes.pytorch import TorchPredictor, network_of
 
     return TorchPredictor(network_of(model), model.card, device)
+
+
+_loading = threading.Lock()
+
+
+@lru_cache(maxsize=1)
+def _load_once(key: str, name: str | Path, device: Device, window: int) -> Predictor:
+    return load_predictor(open_model(name), choose_device(device), window)
+
+
+def shared_predictor(key: str, name: str | Path, device: Device, window: int) -> Predictor:
+    """For a cluster's worker, which loads a model once for all of the tasks that share a `key`."""
+    with _loading:
+        return _load_once(key, name, device, window)

@@ -51,7 +51,7 @@ class OpenVinoPredictor:
             raise MansardError(
                 f"Cannot load {onnx}: it is missing or damaged. Copy the whole model folder again."
             ) from error
-        if compiled.output().shape[1] != len(card.classes):
+        if compiled.output().shape[1] != card.planes:
             raise MansardError(
                 f"{onnx} does not give the {len(card.classes)} classes that its card lists. "
                 "Copy the whole model folder again."

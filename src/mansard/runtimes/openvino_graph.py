@@ -30,10 +30,12 @@ def join_weighted_rows(graph: Any) -> None:
 
 
 def from_pixels_to_probabilities(graph: Any, card: Card) -> Any:
-    steps = PrePostProcessor(graph)
+    classes, *seams = (result.input_value(0) for result in graph.get_results())
+    planes = [opset13.softmax(classes, 1), *map(opset13.sigmoid, seams)]
+    joined = opset13.concat(planes, 1) if seams else planes[0]
+    steps = PrePostProcessor(ov.Model([joined], graph.get_parameters()))
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     normalise = steps.input().preprocess().convert_element_type(ov.Type.f32)
     normalise.mean(list(card.normalisation.mean)).scale(list(card.normalisation.std))
-    steps.output().postprocess().custom(lambda logits: opset13.softmax(logits, 1).output(0))
     return steps.build()

@@ -14,5 +14,5 @@ class Predictor(Protocol):
     description: str
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        """RGB (N, H, W, 3), 0 to 255, to class probabilities (N, classes, H, W)."""
+        """RGB (N, H, W, 3), 0 to 255, to probabilities (N, planes, H, W): see `Card.planes`."""
         ...

@@ -76,6 +76,7 @@ class TorchPredictor:
         with self._turn, torch.inference_mode():
             pixels = torch.from_numpy(windows).to(self._device)
             with torch.autocast(self._device.type, torch.bfloat16, enabled=self._bfloat16):
-                logits = self._network(normalise(pixels, self._normalisation)).float()
-            probabilities: NDArray[np.float32] = logits.softmax(1).contiguous().cpu().numpy()
+                classes, *seams = self._network.logits(normalise(pixels, self._normalisation))
+            planes = [classes.float().softmax(1), *(seam.float().sigmoid() for seam in seams)]
+            probabilities: NDArray[np.float32] = torch.cat(planes, 1).contiguous().cpu().numpy()
         return probabilities

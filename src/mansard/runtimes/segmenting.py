@@ -4,7 +4,8 @@ import itertools
 import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -19,10 +20,20 @@ from mansard.runtimes.predictor import Predictor
 from mansard.tiling import Blend, Box, Span, spans, weighted
 from mansard.workers import core_count, ordered_map
 
-# A wide scene is walked in upright panels, each this many scores across. The one column of
-# windows on a border between panels is predicted twice.
-PANEL_SCORES = 20_000
-TILE = (BLOCK, 8 * BLOCK)
+# A large scene is cut into blocks, each about this many scores across. A row or a column of
+# windows on the border between two is predicted twice.
+BLOCK_SCORES = 24_000
+TILE = (2 * BLOCK, 8 * BLOCK)
+SEAM_PROBABILITY = 0.5
+SURROUNDINGS = 6  # of the model's pixels: wider than a seam
+
+
+class Surroundings(NamedTuple):
+    """A tile with a margin, so that buildings are told apart alike on both sides of its edge."""
+
+    box: Box
+    ids: NDArray[np.uint8]
+    seams: NDArray[np.bool_]
 
 
 @dataclass(frozen=True)
@@ -33,30 +44,64 @@ class Tile:
     ids: NDArray[np.uint8]
     confidence: NDArray[np.float32]
     """The probability of each pixel's class, where that is not the background."""
+    scores: dict[int, NDArray[np.float32]] = field(default_factory=dict)
+    """By class id. A class that is unlikely all over the tile may be left out."""
+    surroundings: Surroundings | None = None
+    """Where the model finds seams."""
 
 
-def segment(
-    scene: Scene, predictor: Predictor, card: Card, threshold: float = 0.5
-) -> Generator[Tile, None, None]:
+def blocks_of(scene: Scene, card: Card) -> list[Box]:
+    """Parts of the raster that can be segmented apart, with the same result as all at once."""
+    cells = max(BLOCK_SCORES // card.planes, 4 * card.window)
+    height, width = (
+        side * math.ceil(cells * scale / side)
+        for side, scale in zip(TILE, scene.scale, strict=True)
+    )
+    return Box(0, 0, *scene.image.shape).split(height, width)
+
+
+def tiles_of(block: Box) -> list[Box]:
+    return block.split(*TILE)
+
+
+def segment(scene: Scene, predictor: Predictor, card: Card) -> Generator[Tile, None, None]:
     """Tiles that cover the raster once, each after the ones above it and to its left.
 
     Close the generator before the raster, as its threads read ahead.
     """
+    for block in blocks_of(scene, card):
+        yield from segment_block(scene, predictor, card, block)
+
+
+def segment_block(
+    scene: Scene, predictor: Predictor, card: Card, block: Box, threshold: float = 0.5
+) -> Generator[Tile, None, None]:
+    """The tiles of one block, row by row. Those that the raster knows to be empty are left out."""
     raster, odds = scene.image, threshold / (1 - threshold)
-    rows, columns = (spans(length, card.window, card.overlap) for length in scene.shape)
-    cells = max(PANEL_SCORES // len(card.classes), 4 * card.window)
-    panel_width = TILE[1] * math.ceil(cells * scene.scale[1] / TILE[1])
+    margin = math.ceil(SURROUNDINGS * max(scene.scale)) * card.has_seams
+    needed = _cells_under(block.grown(margin).within(raster.shape), scene)
+    rows, columns = (
+        spans(length, card.window, card.overlap, start, stop)
+        for length, start, stop in zip(scene.shape, needed[:2], needed[2:], strict=True)
+    )
     with bounded_cache():
         raster.prepare_for_windows(math.ceil(card.window * scene.scale[0]))
-        for panel in Box(0, 0, *raster.shape).split(raster.shape[0], panel_width):
-            needed = _cells_under(panel, scene)
-            crossing = [s for s in columns if s.start < needed.right and s.stop > needed.left]
-            with closing(_predict_windows(scene, predictor, card, rows, crossing)) as windows:
-                blend = Blend(rows, crossing, len(card.classes), windows)
-                for box in panel.split(*TILE):
-                    ids, confidence = _classify(_scores_on(box, scene, blend, odds), card, odds)
-                    np.copyto(ids, IGNORED, where=~raster.valid(box))
-                    yield Tile(box, ids, confidence)
+        with closing(_predict_windows(scene, predictor, card, rows, columns)) as windows:
+            blend = Blend(rows, columns, card.planes, windows)
+            for box in filter(raster.may_have_data, tiles_of(block)):
+                around = box.grown(margin).within(raster.shape)
+                scores = _scores_on(around, scene, blend, odds)
+                seams = scores.pop(len(card.classes), None)
+                ids, confidence = _classify(scores, card, odds)
+                np.copyto(ids, IGNORED, where=~raster.counted(around))
+                inner = box.relative_to(around).slices
+                yield Tile(
+                    box,
+                    ids[inner],
+                    confidence[inner],
+                    {class_id: plane[inner] for class_id, plane in scores.items()},
+                    None if seams is None else Surroundings(around, ids, seams > SEAM_PROBABILITY),
+                )
 
 
 def _predict_windows(
@@ -65,7 +110,10 @@ def _predict_windows(
     def predict(places: list[tuple[Span, Span]]) -> list[NDArray[np.float32] | None]:
         images = {}
         for index, (row, column) in enumerate(places):
-            pixels, valid = scene.read(Box(row.start, column.start, row.stop, column.stop))
+            box = Box(row.start, column.start, row.stop, column.stop)
+            if not scene.image.may_have_data(box, scene.scale):
+                continue
+            pixels, valid = scene.read(box)
             if valid.any():
                 images[index] = pad_to_window(pixels, card.window)
         results: list[NDArray[np.float32] | None] = [None] * len(places)
@@ -102,7 +150,7 @@ def whole_scores(
         return weighted(predictor(np.stack([window]))[0], row, column)
 
     windows = itertools.starmap(predict, itertools.product(rows, columns))
-    return Blend(rows, columns, len(card.classes), windows).read(whole)
+    return Blend(rows, columns, card.planes, windows).read(whole)
 
 
 def pad_to_window(pixels: NDArray[np.uint8], window: int) -> NDArray[np.uint8]:
@@ -133,7 +181,7 @@ def _scores_on(box: Box, scene: Scene, blend: Blend, odds: float) -> dict[int, N
     scores = dict(enumerate(blend.read(cells)))
     if scene.scale == (1, 1):
         return scores
-    if len(scores) > 2:
+    if len(scores) > 3:
         least = 0.5 * min(odds, 1 / odds) / len(scores)
         scores = {key: plane for key, plane in scores.items() if not key or plane.max() >= least}
     down, across = scene.scale

@@ -3,7 +3,8 @@
 import math
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property, lru_cache, partial
+from pathlib import Path
 
 import cv2
 import numpy as np
@@ -11,9 +12,10 @@ from numpy.typing import NDArray
 
 from mansard.classes import IGNORED
 from mansard.errors import MansardError
-from mansard.imagery.photo import Photo, resized
+from mansard.imagery.photo import Photo, fitted, resized, resized_ids
 from mansard.models.card import Card
 from mansard.models.scene import Scene
+from mansard.runtimes.loading import Device, open_model, shared_predictor
 from mansard.runtimes.predictor import Predictor
 from mansard.runtimes.segmenting import segment, whole_scores
 from mansard.street.blending import Blender, covering_views
@@ -50,17 +52,8 @@ class Measured:
     """The views, or the photo, whose labels took the place of predictions."""
 
 
-def _fitted(shape: tuple[int, int], longest: int) -> tuple[int, int]:
-    zoom = min(1, longest / max(shape))
-    return max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1)
-
-
 def _counts(ids: Pixels) -> NDArray[np.float64]:
     return np.asarray(cv2.calcHist([ids], [0], None, [256], [0, 256]), np.float64).ravel()
-
-
-def resized_ids(ids: Pixels, shape: tuple[int, int]) -> Pixels:
-    return np.asarray(cv2.resize(ids, shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT), np.uint8)
 
 
 def _cover(ids: Pixels, labels: Pixels) -> None:
@@ -93,8 +86,9 @@ class Measurer:
     def _label_blender(self) -> Blender:
         return Blender([*FOUR_VIEWS.values()], LABEL_SIDE, GRID)
 
-    def __call__(self, photo: Photo, tags: Metadata, labels: dict[str, Pixels]) -> Measured:
+    def __call__(self, path: Path, tags: Metadata, labels: dict[str, Pixels]) -> Measured:
         """`labels` are masks of the four views, by their names, or of the whole photo."""
+        photo = Photo(path)
         geometry = choose_geometry(photo, tags, self._method.projection)
         if geometry.sphere:
             # Finer than a view's middle needs, since its edges are stretched.
@@ -102,11 +96,11 @@ class Measurer:
             geometry = confirmed(geometry, panorama)
         if geometry.sphere:
             mask, amounts, factor = self._panorama(panorama, geometry.sphere, photo.shape, labels)
-            preview = resized(panorama, _fitted(photo.shape, PREVIEW_WIDTH))
+            preview = resized(panorama, fitted(photo.shape, PREVIEW_WIDTH))
         else:
             labels = {part: ids for part, ids in labels.items() if part == WHOLE_PHOTO}
             mask, factor = self._flat(photo, labels.get(WHOLE_PHOTO)), None
-            amounts, preview = _counts(mask), photo.pixels(_fitted(photo.shape, PREVIEW_WIDTH))
+            amounts, preview = _counts(mask), photo.pixels(fitted(photo.shape, PREVIEW_WIDTH))
         amounts = amounts[: len(self._card.classes)]
         if not amounts.any():
             raise MansardError(f"{photo.path} has nothing to measure: all of it is left out.")
@@ -189,9 +183,9 @@ class Measurer:
         return mask, amounts, self._sky_view_factor(rows, latitudes)
 
     def _on_own_grid(self, level: Pixels, sphere: Sphere, shape: tuple[int, int]) -> Pixels:
-        size = _fitted(shape, MAX_MASK_WIDTH)
+        size = fitted(shape, MAX_MASK_WIDTH)
         if sphere != Sphere():
-            directions = sphere.directions(_fitted(shape, GRID[1]))
+            directions = sphere.directions(fitted(shape, GRID[1]))
             level = Sphere().locate(directions, GRID).sample(level, IGNORED, nearest=True)
         return resized_ids(np.asarray(cv2.LUT(level, self._kept), np.uint8), size)
 
@@ -205,3 +199,23 @@ class Measurer:
             if skies and seen >= LEAST_SKY_SEEN * light.sum()
             else None
         )
+
+
+@dataclass(frozen=True)
+class Order:
+    """A `Measurer` that can be sent to a cluster's worker, which opens the model for itself."""
+
+    key: str
+    model: str | Path
+    device: Device
+    method: Method
+
+    def __call__(self, path: Path, tags: Metadata, labels: dict[str, Pixels]) -> Measured:
+        return _measurer_for(self)(path, tags, labels)
+
+
+@lru_cache(maxsize=1)
+def _measurer_for(order: Order) -> Measurer:
+    card = open_model(order.model).card
+    predictor = shared_predictor(order.key, order.model, order.device, card.window)
+    return Measurer(predictor, card, order.method)

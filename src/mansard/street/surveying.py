@@ -6,21 +6,21 @@ import logging
 from collections import Counter
 from collections.abc import Callable
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field, replace
 from pathlib import Path
 
 from PIL import Image
 
-from mansard.classes import ClassTable, Role
+from mansard.classes import ClassTable, Role, name_key
 from mansard.datasets.findings import Findings
 from mansard.imagery.masks import save_palette_png
-from mansard.imagery.photo import Photo
+from mansard.models.share_errors import ShareErrors
 from mansard.street.corrections import Corrections
-from mansard.street.measuring import Measured, Measurer
+from mansard.street.measuring import Measured, Measurer, Order
 from mansard.street.metadata import Metadata, Position
 from mansard.street.photos import Named
 from mansard.street.views import FOUR_VIEWS
-from mansard.workers import Progress
+from mansard.workers import Cluster, Progress
 
 # Views already fill the runtime's streams, so more photos at once would only take memory.
 PHOTOS_AT_ONCE = 2
@@ -43,6 +43,19 @@ class Viewpoint:
     heading: float | None
     corrected: list[str]
     """The names of its views that the user's labels replaced, or `photo` for all of it."""
+    intervals: dict[str, tuple[float, float]] = field(default_factory=dict)
+    """Where each true share lies, for the classes whose error the model knows."""
+
+    def with_intervals(self, errors: ShareErrors | None) -> "Viewpoint":
+        if errors is None or self.source == "labels":
+            return self
+        known = {name_key(name): error for name, error in errors.classes.items()}
+        intervals = {
+            name: error.interval(share)
+            for name, share in self.shares.items()
+            if (error := known.get(name_key(name)))
+        }
+        return replace(self, intervals=intervals)
 
     @property
     def source(self) -> str:
@@ -101,7 +114,8 @@ def role_share(shares: list[float], classes: ClassTable, role: Role) -> float | 
 
 def survey_photos(
     photos: dict[Named, Metadata],
-    measure: Measurer,
+    measure: Measurer | Order,
+    cluster: Cluster | None,
     corrections: Corrections | None,
     classes: ClassTable,
     store: Store,
@@ -112,12 +126,15 @@ def survey_photos(
 
     def one(named: Named) -> tuple[Viewpoint, bool]:
         tags = photos[named]
+
+        def measured() -> Measured:
+            labels = corrections.masks(named) if corrections else {}
+            if cluster:
+                return cluster.run(measure, named.path.absolute(), tags, labels)
+            return measure(named.path, tags, labels)
+
         record, was_kept = store.fetch(
-            named,
-            corrections.digest(named) if corrections else "",
-            lambda: measure(
-                Photo(named.path), tags, corrections.masks(named) if corrections else {}
-            ),
+            named, corrections.digest(named) if corrections else "", measured
         )
         viewpoint = Viewpoint(
             named.relative,
@@ -134,7 +151,8 @@ def survey_photos(
         return viewpoint, was_kept
 
     viewpoints, kept = [], 0
-    with closing(findings.map(one, photos, PHOTOS_AT_ONCE)) as results:
+    threads, abandon = (cluster.slots, cluster.close) if cluster else (PHOTOS_AT_ONCE, None)
+    with closing(findings.map(one, photos, threads, abandon)) as results:
         for viewpoint, was_kept in results:
             viewpoints.append(viewpoint)
             kept += was_kept

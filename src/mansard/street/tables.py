@@ -1,38 +1,28 @@
 """A survey's tables and its layer of points."""
 
-import csv
 import json
-from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any
 
 from mansard.classes import ClassTable
+from mansard.models.share_errors import ShareErrors
 from mansard.street.photos import SURVEY_MARK
 from mansard.street.surveying import Viewpoint
 from mansard.street.zones import Summary
+from mansard.text import write_csv
 
 POINTS, VIEWPOINTS, ZONES = "points.geojson", "viewpoints.csv", "zones.csv"
 DECIMALS = 6
 
 
-def _cell(value: Any) -> Any:
-    """A spreadsheet would run text that starts as a formula does."""
-    if isinstance(value, str) and value.lstrip().startswith(("=", "+", "-", "@")):
-        return f"'{value}"
-    return (
-        f"{value:.{DECIMALS + 2}f}".rstrip("0").rstrip(".") if isinstance(value, float) else value
-    )
-
-
-def write_csv(path: Path, headings: Sequence[str], rows: Iterable[Sequence[Any]]) -> None:
-    with path.open("w", encoding="utf-8", errors="replace", newline="") as stream:
-        table = csv.writer(stream)
-        table.writerow(headings)
-        table.writerows(map(_cell, row) for row in rows)
-
-
 def _rounded(share: float | None) -> float | None:
     return None if share is None else round(share, DECIMALS)
+
+
+def _interval(point: Viewpoint, name: str, errors: ShareErrors | None) -> tuple[Any, ...]:
+    if errors is None or name not in point.intervals:
+        return None, None, None
+    return (*map(_rounded, point.intervals[name]), errors.measured_on)
 
 
 def _facts(point: Viewpoint) -> dict[str, Any]:
@@ -53,18 +43,25 @@ def _feature(point: Viewpoint) -> dict[str, Any]:
         f"{name} share" if name.casefold() in facts else name: _rounded(share)
         for name, share in point.shares.items()
     }
+    for name, (low, high) in point.intervals.items():
+        shares.setdefault(f"{name} share_low", _rounded(low))
+        shares.setdefault(f"{name} share_high", _rounded(high))
     geometry = {"type": "Point", "coordinates": [round(value, 8) for value in point.position or ()]}
     return {"type": "Feature", "geometry": geometry, "properties": facts | shares}
 
 
 def write_tables(
-    folder: Path, viewpoints: list[Viewpoint], zones: list[Summary], classes: ClassTable
+    folder: Path,
+    viewpoints: list[Viewpoint],
+    zones: list[Summary],
+    classes: ClassTable,
+    errors: ShareErrors | None,
 ) -> None:
     write_csv(
         folder / SURVEY_MARK,
-        ("image", "class", "share", "source"),
+        ("image", "class", "share", "source", "share_low", "share_high", "errors_from"),
         (
-            (p.image, name, _rounded(share), p.source)
+            (p.image, name, _rounded(share), p.source, *_interval(p, name, errors))
             for p in viewpoints
             for name, share in p.shares.items()
         ),

@@ -3,7 +3,7 @@
 import statistics
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -67,3 +67,34 @@ def median_seconds(predictor: Predictor, size: int, warmup: int, runs: int) -> f
         predictor(window)
         times.append(time.perf_counter() - began)
     return statistics.median(times[warmup:])
+
+
+@dataclass(frozen=True)
+class Cost:
+    size: int
+    parameters: int
+    macs: int
+    """Multiply-adds for one image of `size` × `size`, with each layer as it was published."""
+    folded_macs: int
+    runtime: str
+    latency_ms: float
+    fps: float
+    peak_memory_mb: float
+
+
+def cost_of(
+    network: Network, load: Callable[[], Predictor], size: int, warmup: int, runs: int, device: str
+) -> Cost:
+    with peak_memory(device) as peak:
+        predictor = load()
+        seconds = median_seconds(predictor, size, warmup, runs)
+    return Cost(
+        size=size,
+        parameters=sum(parameter.numel() for parameter in network.parameters()),
+        macs=count_macs(network, size),
+        folded_macs=count_macs(network.folded(), size),
+        runtime=predictor.description,
+        latency_ms=1000 * seconds,
+        fps=1 / seconds,
+        peak_memory_mb=peak.bytes / 1e6,
+    )

@@ -2,6 +2,7 @@
 
 import itertools
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from typing import NamedTuple
 
 import cv2
@@ -21,8 +22,27 @@ LEAST_POOL = 400
 class Batch(NamedTuple):
     pixels: Tensor
     ids: Tensor
+    seams: Tensor
     encoded: list[Tensor] | None = None
     """The backbone's output for these pixels, where that is cached."""
+
+
+class Share(NamedTuple):
+    """One process's part of every batch."""
+
+    batch: int
+    process: int = 0
+    processes: int = 1
+
+    @property
+    def size(self) -> int:
+        return self.batch // self.processes
+
+    def places(self, first_step: int) -> Iterator[int]:
+        """Its places in the endless row of crops."""
+        for step in itertools.count(first_step):
+            first = step * self.batch + self.process * self.size
+            yield from range(first, first + self.size)
 
 
 def _start_worker(index: int) -> None:
@@ -30,12 +50,12 @@ def _start_worker(index: int) -> None:
 
 
 def fresh_batches(
-    crops: Crops, size: int, first_step: int, workers: int, pin: bool
+    crops: Crops, share: Share, first_step: int, workers: int, pin: bool
 ) -> Iterator[Batch]:
     loader = DataLoader(
         crops,
-        size,
-        sampler=itertools.count(first_step * size),
+        share.size,
+        sampler=share.places(first_step),
         num_workers=workers,
         worker_init_fn=_start_worker,
         pin_memory=pin,
@@ -47,6 +67,7 @@ def fresh_batches(
 def cached_batches(
     crops: Crops,
     recipe: Recipe,
+    share: Share,
     first_step: int,
     seed: int,
     encode: Callable[[Tensor], list[Tensor]],
@@ -58,20 +79,20 @@ def cached_batches(
 
     def entry(index: int) -> list[Tensor]:
         if index not in pool:
-            pixels, ids = (torch.from_numpy(part)[None] for part in crops[index])
+            pixels, *labels = (torch.from_numpy(part)[None] for part in crops[index])
             pool[index] = [
                 pixels,
-                ids,
+                *labels,
                 *(level.to("cpu", torch.bfloat16) for level in encode(pixels)),
             ]
         return pool[index]
 
-    first_round, skipped = divmod(first_step * recipe.batch, size)
-    rounds = (
-        np.random.default_rng([seed, n]).permutation(size) for n in itertools.count(first_round)
-    )
-    order = itertools.islice(itertools.chain.from_iterable(rounds), skipped, None)
+    @lru_cache(maxsize=1)
+    def shuffled(turn: int) -> list[int]:
+        return list(np.random.default_rng([seed, turn]).permutation(size))
+
+    order = (shuffled(place // size)[place % size] for place in share.places(first_step))
     while True:
-        entries = [entry(int(index)) for index in itertools.islice(order, recipe.batch)]
-        pixels, ids, *encoded = map(torch.cat, zip(*entries, strict=True))
-        yield Batch(pixels, ids, encoded)
+        entries = [entry(int(index)) for index in itertools.islice(order, share.size)]
+        pixels, ids, seams, *encoded = map(torch.cat, zip(*entries, strict=True))
+        yield Batch(pixels, ids, seams, encoded)

@@ -1,11 +1,12 @@
 """From datasets and a recipe to a finished model folder."""
 
 import hashlib
+import os
 from contextlib import closing
 from dataclasses import asdict, dataclass
-from functools import cached_property, partial
+from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import psutil
@@ -15,24 +16,26 @@ from numpy.typing import NDArray
 from mansard.datasets.dataset import Dataset, Sample, median_pixel_size
 from mansard.datasets.splitting import for_training
 from mansard.errors import MansardError
-from mansard.imagery.staging import staged, writing
+from mansard.imagery.staging import digest_of, staged, writing
 from mansard.models.card import Card, Normalisation, Scale
 from mansard.models.folder import CARD, ONNX, WEIGHTS, Model, write_card
 from mansard.models.scene import Scene
+from mansard.networks.contract import Network
 from mansard.networks.published import published_source
 from mansard.runtimes.export import export_network
 from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 from mansard.runtimes.segmenting import pad_to_window
 from mansard.scoring.confusion import Scores
-from mansard.scoring.splits import score_model
+from mansard.scoring.shares import share_errors
+from mansard.scoring.splits import validate
 from mansard.tiling import Box
 from mansard.training.crops import Crops
 from mansard.training.loop import Plan, fit
 from mansard.training.recipe import NETWORK_OPTIONS, Recipe
-from mansard.training.run import Run
+from mansard.training.run import Run, Tally
 from mansard.training.scenes import Scenes
 from mansard.training.starting import starting_network
-from mansard.workers import Progress, core_count
+from mansard.workers import Progress, core_count, is_first_process, launched_processes
 
 CHECK_WINDOWS = 4
 MAX_LOADER_WORKERS = 14
@@ -56,6 +59,10 @@ class Job:
         return [for_training(dataset, self.seed) for dataset in self.datasets]
 
     @property
+    def train_splits(self) -> list[list[Sample]]:
+        return [train for train, _ in self._splits]
+
+    @property
     def train(self) -> list[Sample]:
         return [sample for train, _ in self._splits for sample in train]
 
@@ -76,10 +83,11 @@ def _scale(job: Job) -> Scale:
                 f"{dataset.root} has no pixel size, and an aerial model is being trained. Give "
                 "--gsd METRES, or, for street photos, train with no aerial data, model or recipe."
             )
-    return Scale(metres_per_pixel=metres or median_pixel_size(job.train))
+    finest = job.recipe.finest_metres if job.recipe.metres_per_pixel else start.finest_metres
+    return Scale(metres_per_pixel=metres or median_pixel_size(job.train), finest_metres=finest)
 
 
-def _draft_card(job: Job) -> Card:
+def draft_card(job: Job) -> Card:
     recipe, start = job.recipe, job.start.card if job.start else None
     layout = start if start and job.keeps_network else recipe
     used = recipe.model_dump(exclude=NETWORK_OPTIONS) | layout.architecture.options
@@ -88,8 +96,10 @@ def _draft_card(job: Job) -> Card:
         "window": layout.window,
         "overlap": layout.overlap,
     }
+    if recipe.start and Path(recipe.start).is_absolute():
+        used["start"] = Path(recipe.start).name
     sources = [*(start.training_data if start else ()), *(d.source for d in job.datasets)]
-    if not start and recipe.pretrained and (source := published_source(used["backbone"])):
+    if not start and recipe.pretrained and (source := published_source(used.get("backbone", ""))):
         sources.append(source)
     return Card(
         architecture=layout.architecture,
@@ -103,15 +113,6 @@ def _draft_card(job: Job) -> Card:
     )
 
 
-def _digest(paths: list[Path]) -> str:
-    """Of contents, so that a dataset can move to another machine between a kill and a resume."""
-    total = hashlib.sha256()
-    for path in paths:
-        with path.open("rb") as stream:
-            total.update(hashlib.file_digest(stream, "sha256").digest())
-    return total.hexdigest()
-
-
 def _settings(job: Job, card: Card) -> dict[str, Any]:
     samples = job.train + job.val
     files = dict.fromkeys(path for s in samples for path in (s.picture.path, *s.label.files))
@@ -120,10 +121,10 @@ def _settings(job: Job, card: Card) -> dict[str, Any]:
         **card.recipe,
         "minutes": job.minutes,
         "seed": job.seed,
-        "data": _digest(list(files)),
+        "data": digest_of(files),
         "reading of the data": hashlib.sha256(repr(readings).encode()).hexdigest(),
         "val images": [sample.name for sample in job.val],
-        "starting weights": job.start and _digest([job.start.folder / WEIGHTS]),
+        "starting weights": job.start and digest_of([job.start.folder / WEIGHTS]),
     }
 
 
@@ -142,9 +143,16 @@ def _check_windows(job: Job, card: Card) -> NDArray[np.uint8]:
     return np.stack(windows)
 
 
-def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[Card, Scores]:
-    """Train, then write the model. The scores are on val, through the file that was written."""
-    card, run = _draft_card(job), Run(output)
+class Trained(NamedTuple):
+    network: Network
+    card: Card
+    tally: Tally
+    windows: NDArray[np.uint8]
+
+
+def train_network(job: Job, output: Path, resume: bool, progress: Progress) -> Trained:
+    """Under a launcher, only the first process writes, and only its network is the best one."""
+    card, run = draft_card(job), Run(output)
     windows = _check_windows(job, card)
     settings = _settings(job, card)
     resume = resume and run.last.exists()
@@ -152,19 +160,43 @@ def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[C
         run.check_same(settings)
 
     torch.manual_seed(job.seed)
-    network = starting_network(card, job.start, job.recipe.pretrained and not resume)
+    pretrained = job.recipe.pretrained and not resume
+    network = starting_network(card, job.start, pretrained, job.recipe.builder)
+    _check_batch(job.recipe, network)
+    sharing = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     # On a CPU the network wants every core, and a crop costs little beside it.
-    workers = 0 if job.device == "cpu" else min(core_count() - 1, MAX_LOADER_WORKERS)
-    memory = int(psutil.virtual_memory().total * MEMORY_SHARE) // max(workers, 1)
-    validate = partial(score_model, job.val, card.classes, card=card)
-    with closing(Scenes(job.train, card, memory, job.recipe.painted_over)) as scenes:
-        if not resume:
+    workers = (
+        0 if job.device == "cpu" else min(max(core_count() // sharing - 1, 0), MAX_LOADER_WORKERS)
+    )
+    memory = int(psutil.virtual_memory().total * MEMORY_SHARE) // max(workers, 1) // sharing
+    with closing(Scenes(job.train_splits, card, memory, job.recipe.painted_over)) as scenes:
+        if not resume and is_first_process():
             run.begin(settings)
-        plan = Plan(job.recipe, card, job.minutes, job.seed, job.device, workers)
+        plan = Plan(job.recipe, card, job.minutes, job.seed, job.device, workers, resume)
         crops = Crops(scenes, job.recipe, card, job.seed)
-        network, tally = fit(network, crops, plan, run, validate, progress)
+        network, tally = fit(
+            network,
+            crops,
+            plan,
+            run,
+            lambda p: validate(job.val, card.classes, p, card).scores,
+            progress,
+        )
+    return Trained(network, card, tally, windows)
 
-    progress(1, "writing the model")
+
+def _check_batch(recipe: Recipe, network: Network) -> None:
+    parts = recipe.accumulate * launched_processes()
+    if recipe.batch % parts or recipe.batch < parts * network.least_batch:
+        raise MansardError(
+            f"A batch of {recipe.batch} does not make {parts} equal part(s) of "
+            f"{network.least_batch} or more: one for each process and accumulation. Raise `batch`."
+        )
+
+
+def write_model(job: Job, trained: Trained, output: Path) -> tuple[Card, Scores]:
+    """The scores are on val, through the file that was written."""
+    network, card, tally, windows = trained
     training = {
         "steps": tally.step,
         "best_step": tally.best_step,
@@ -179,8 +211,15 @@ def run_job(job: Job, output: Path, resume: bool, progress: Progress) -> tuple[C
         card = export_network(
             network, card, draft.parent, windows, job.recipe.compact, job.recipe.frozen
         )
-        scores = validate(OpenVinoPredictor(draft.parent / ONNX, card, card.window))
+        predictor = OpenVinoPredictor(draft.parent / ONNX, card, card.window)
+        found = validate(job.val, card.classes, predictor, card)
         caveats = " ".join(dict.fromkeys(dataset.caveat for dataset in job.datasets)).strip()
-        card = card.model_copy(update={"validation": {**asdict(scores), "caveat": caveats}})
+        data = " and ".join(dict.fromkeys(dataset.source.name for dataset in job.datasets))
+        errors = share_errors(found.by_image, card.classes, f"{data}, val")
+        results = {
+            "validation": {**asdict(found.scores), "caveat": caveats},
+            "share_errors": errors if card.scale.short_side else None,
+        }
+        card = card.model_copy(update=results)
         write_card(draft.parent, card)
-    return card, scores
+    return card, found.scores

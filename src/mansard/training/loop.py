@@ -2,10 +2,13 @@
 
 import copy
 import logging
+import tempfile
 import time
 from collections.abc import Callable, Iterator
+from contextlib import ExitStack
 from dataclasses import dataclass
 
+import numpy as np
 import torch
 from torch import Tensor
 from torch.utils.tensorboard import SummaryWriter
@@ -16,11 +19,12 @@ from mansard.networks.contract import Network
 from mansard.runtimes.predictor import Predictor
 from mansard.runtimes.pytorch import TorchPredictor
 from mansard.scoring.confusion import Scores
-from mansard.training.batches import Batch, cached_batches, fresh_batches
+from mansard.training.batches import Batch, Share, cached_batches, fresh_batches
 from mansard.training.crops import Crops
+from mansard.training.processes import from_first_process, make_accelerator
 from mansard.training.recipe import Recipe
 from mansard.training.run import Run, Tally
-from mansard.training.stepping import Stepper, learning_rate, make_accelerator
+from mansard.training.stepping import Stepper, learning_rate
 from mansard.workers import Progress
 
 SAVE_EVERY_SECONDS = 30
@@ -39,6 +43,7 @@ class Plan:
     seed: int
     device: str
     workers: int
+    resume: bool
 
     def done(self, tally: Tally) -> float:
         if self.minutes is None:
@@ -46,10 +51,17 @@ class Plan:
         return min(tally.seconds / (60 * self.minutes), 1)
 
 
-def _batches(crops: Crops, plan: Plan, first_step: int, stepper: Stepper) -> Iterator[Batch]:
+def _batches(
+    crops: Crops, plan: Plan, first_step: int, stepper: Stepper, share: Share
+) -> Iterator[Batch]:
     if plan.recipe.cache:
-        return cached_batches(crops, plan.recipe, first_step, plan.seed, stepper.encode)
-    return fresh_batches(crops, plan.recipe.batch, first_step, plan.workers, plan.device == "cuda")
+        return cached_batches(crops, plan.recipe, share, first_step, plan.seed, stepper.encode)
+    return fresh_batches(crops, share, first_step, plan.workers, plan.device == "cuda")
+
+
+def _step_seed(seed: int, step: int) -> int:
+    """Mixed, as PyTorch's CPU generator reads only the low 32 bits."""
+    return int(np.random.SeedSequence([seed, step]).generate_state(1)[0])
 
 
 def _snapshot(network: Network) -> dict[str, Tensor]:
@@ -65,7 +77,7 @@ def fit(
     progress: Progress,
 ) -> tuple[Network, Tally]:
     """Train from the run's last state, if it has one. Return the network that validated best."""
-    tally, saved = run.load() if run.last.exists() else (Tally(), {})
+    tally, saved = run.load() if plan.resume else (Tally(), {})
     best = saved.get("best")
     if saved:
         network.load_state_dict(saved["network"])
@@ -77,21 +89,26 @@ def fit(
     if saved:
         stepper.optimiser.load_state_dict(saved["optimiser"])
 
+    first = accelerator.is_main_process
+
     def save() -> None:
+        if not first:
+            return
         run.save(
             tally, network=_snapshot(network), optimiser=stepper.optimiser.state_dict(), best=best
         )
         board.flush()
 
-    batches = _batches(crops, plan, tally.step, stepper)
+    share = Share(plan.recipe.batch, accelerator.process_index, accelerator.num_processes)
+    batches = _batches(crops, plan, tally.step, stepper, share)
     began, last_saved, skips = time.monotonic() - tally.seconds, time.monotonic(), 0
-    with SummaryWriter(str(run.logs), purge_step=tally.step + 1) as board:
+    with ExitStack() as stack:
+        logs = run.logs if first else stack.enter_context(tempfile.TemporaryDirectory())
+        board = stack.enter_context(SummaryWriter(str(logs), purge_step=tally.step + 1))
         while plan.done(tally) < 1:
-            # Seeding each step makes dropout the same after a resume, with no state to keep.
-            torch.manual_seed(plan.seed << 32 | tally.step)
             rate = learning_rate(plan.recipe, plan.done(tally))
-            loss = stepper(next(batches), rate)
-            tally.step, tally.seconds = tally.step + 1, time.monotonic() - began
+            loss = stepper(next(batches), rate, _step_seed(plan.seed, tally.step))
+            tally.step, tally.seconds = tally.step + 1, from_first_process(time.monotonic() - began)
 
             skips = skips + 1 if loss is None else 0
             if loss is None:
@@ -107,7 +124,7 @@ def fit(
                     f"{run.last} holds the state before that. Lower the recipe's learning_rate."
                 )
 
-            validating = _validation_is_due(plan, tally)
+            validating = first and _validation_is_due(plan, tally)
             if validating:
                 twin.load_state_dict(network.state_dict())
                 half = accelerator.mixed_precision == "bf16"
@@ -115,6 +132,7 @@ def fit(
                 _report(scores, tally.step, board)
                 tally.validations = int(plan.done(tally) * plan.recipe.validations)
                 tally.validated_step = tally.step
+                tally.curve.append((tally.step, scores.miou))
                 if scores.miou > tally.best_miou:
                     best, tally.best_miou, tally.best_step = (
                         _snapshot(twin),
@@ -124,8 +142,8 @@ def fit(
             if validating or time.monotonic() - last_saved > SAVE_EVERY_SECONDS:
                 save()
                 last_saved = time.monotonic()
-    assert best is not None
-    twin.load_state_dict(best)
+    if best is not None:
+        twin.load_state_dict(best)
     return twin.eval(), tally
 
 

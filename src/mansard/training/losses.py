@@ -2,6 +2,11 @@
 
 import torch
 from torch import Tensor
+from torch.nn import functional
+
+from mansard.training.seams import SEAM, UNSURE
+
+UNSURE_WEIGHT = 0.2
 
 
 def definite(meanings: Tensor) -> Tensor:
@@ -36,3 +41,12 @@ def segmentation_loss(logits: Tensor, ids: Tensor, meanings: Tensor, dice_weight
         dice = (2 * shared + 1) / (probabilities.sum(axes) + truth.sum(axes) + 1)
         loss = loss + dice_weight * (1 - dice.mean())
     return loss
+
+
+def seam_loss(logits: Tensor, seams: Tensor, counted: Tensor) -> Tensor:
+    """Cross-entropy plus soft Dice, which keeps so rare a class alive. Logits are (N, 1, H, W)."""
+    logits, truth = logits[:, 0].float(), (seams == SEAM).float()
+    weights = torch.where(seams == UNSURE, UNSURE_WEIGHT, 1) * counted
+    entropy = functional.binary_cross_entropy_with_logits(logits, truth, weights)
+    found = logits.sigmoid() * weights
+    return entropy + 1 - (2 * (found * truth).sum() + 1) / (found + truth * weights).sum().add(1)

@@ -1,14 +1,14 @@
 """Recipes: flat, typed TOML files."""
 
-import tomllib
 from pathlib import Path
-from typing import Annotated, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, model_validator
 
 from mansard.errors import MansardError
-from mansard.models.card import Architecture, Side
-from mansard.text import first_fault
+from mansard.models.card import EXTERNAL, Architecture, Side
+from mansard.models.folder import bundled_names
+from mansard.text import first_fault, read_toml
 from mansard.tiling import check_windows
 
 BUILT_IN = Path(__file__).parent / "recipes"
@@ -17,10 +17,12 @@ MAX_BYTES = 64 * 2**10
 NETWORK_OPTIONS = {
     "backbone",
     "dlef",
+    "attention",
     "mdc",
     "lgfe",
     "width",
     "detail",
+    "seams",
     "queries",
     "pixel_layers",
     "query_layers",
@@ -40,9 +42,11 @@ class Recipe(BaseModel):
     start: str | None = None
     lgfe: int | None = Field(default=None, ge=0, le=3)
     dlef: bool | None = None
+    attention: Literal["ta", "se", "ca", "ea", "cbam"] | None = None
     mdc: bool | None = None
     width: int | None = Field(default=None, ge=1, le=2048)
     detail: int | None = Field(default=None, ge=0, le=256)
+    seams: bool | None = None
     queries: int | None = Field(default=None, ge=2, le=1000)
     pixel_layers: int | None = Field(default=None, ge=1, le=24)
     query_layers: int | None = Field(default=None, ge=1, le=24)
@@ -50,6 +54,7 @@ class Recipe(BaseModel):
     cache: int = Field(default=0, ge=0, le=100_000)
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
+    finest_metres: float | None = Field(default=None, gt=0)
     short_side: int = Field(default=512, ge=32, le=4096)
     field_of_view: float = Field(default=90, ge=50, le=110)
     window: Side = 512
@@ -58,6 +63,7 @@ class Recipe(BaseModel):
 
     steps: int = Field(default=40_000, ge=1)
     batch: int = Field(default=2, ge=1, le=4096)
+    accumulate: int = Field(default=1, ge=1)
     crop: Side = 512
     learning_rate: float = Field(default=6e-4, gt=0)
     weight_decay: float = Field(default=0.01, ge=0)
@@ -73,12 +79,14 @@ class Recipe(BaseModel):
     mixed_precision: bool = True
     validations: int = Field(default=10, ge=1)
 
+    balance: Chance = 0
     rotation: float = Field(default=15, ge=0, le=180)
     zoom: float = Field(default=1, ge=1, le=4)
     warp_chance: Chance = 1
     quarter_turns: bool = False
     patch_chance: Chance = 0
     plain_chance: Chance = 0
+    terrace_chance: Chance = 0
     colour_chance: Chance = 0
     optics_chance: Chance = 0
 
@@ -86,17 +94,31 @@ class Recipe(BaseModel):
     def _check(self) -> Self:
         if self.cache and not self.frozen:
             raise ValueError("only a frozen backbone can be cached, so add frozen = true")
+        if self.batch % self.accumulate:
+            raise ValueError("accumulate must divide the batch evenly")
+        if self.builder and self.frozen:
+            raise ValueError("a builder freezes its own parts, so leave out frozen")
         return self
 
     @property
+    def builder(self) -> str | None:
+        """A user's own function, as FILE.py:FUNCTION or MODULE:FUNCTION."""
+        return self.network if ":" in self.network else None
+
+    @property
     def architecture(self) -> Architecture:
+        if self.builder:
+            return Architecture(name=EXTERNAL, options={"builder": Path(self.builder).name})
         options = self.model_dump(include=NETWORK_OPTIONS, exclude_none=True)
         name = self.network.strip().lower()
         return Architecture(name=name, options={"backbone": _usual_backbone(name)} | options)
 
 
 def _usual_backbone(network: str) -> str:
-    return "swin-b" if "mask2former" in network else "dinov2-s" if network == "quick" else "mit-b0"
+    if "former" in network:
+        return "swin-b" if "mask2former" in network else "mit-b0"
+    others = {"quick": "dinov2-s", "upernet": "swin-t", "hrnet": "timm/hrnet_w18.ms_aug_in1k"}
+    return others.get(network, "timm/resnet50.a1_in1k")
 
 
 def default_recipe(start: Architecture | None, aerial: bool) -> Recipe:
@@ -119,20 +141,25 @@ def load_recipe(name: str | Path) -> Recipe:
         raise MansardError(
             f"{name} is not a recipe. Give a TOML file, or one of: {', '.join(recipe_names())}."
         )
-    if path.stat().st_size > MAX_BYTES:
-        raise MansardError(f"{path} is over {MAX_BYTES // 2**10} kB, so it is no recipe.")
+    if not (settings := read_toml(path, MAX_BYTES)):
+        raise MansardError(f"{path}: it is empty. docs/training.md lists a recipe's keys.")
     try:
-        settings = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if not settings:
-            raise MansardError("it is empty. docs/training.md lists a recipe's keys.")
-        recipe = Recipe.model_validate(settings)
-        check_windows(recipe.window, recipe.overlap)
-    except ValidationError as error:
-        raise MansardError(
-            f"{path}: {first_fault(error)}. docs/training.md lists a recipe's keys."
-        ) from error
+        return checked_recipe(settings, path.parent)
     except MansardError as error:
         raise MansardError(f"{path}: {error}") from error
-    except (ValueError, RecursionError) as error:
-        raise MansardError(f"{path} is not flat TOML in UTF-8: {error}.") from error
+
+
+def checked_recipe(settings: dict[str, Any], folder: Path) -> Recipe:
+    """A builder's file is looked for from `folder`, and so is a model to start from."""
+    try:
+        recipe = Recipe.model_validate(settings)
+    except ValidationError as error:
+        raise MansardError(
+            f"{first_fault(error)}. docs/training.md lists a recipe's keys."
+        ) from error
+    check_windows(recipe.window, recipe.overlap)
+    if recipe.builder and ".py:" in recipe.builder:
+        recipe = recipe.model_copy(update={"network": str((folder / recipe.builder).absolute())})
+    if recipe.start and recipe.start not in bundled_names() and (folder / recipe.start).is_dir():
+        recipe = recipe.model_copy(update={"start": str((folder / recipe.start).absolute())})
     return recipe

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from pickle import UnpicklingError
 from typing import Any
@@ -25,6 +25,8 @@ class Tally:
     validated_step: int = 0
     best_step: int = 0
     best_miou: float = -1
+    curve: list[tuple[int, float]] = field(default_factory=list)
+    """Each validation's step and mIoU."""
 
 
 class Run:

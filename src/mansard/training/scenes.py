@@ -34,13 +34,15 @@ class Census:
     cells: NDArray[np.int64]
     """The top left corners (N, 2) of the cells that hold labelled pixels."""
     id_pixels: NDArray[np.int64]
+    metres: float
+    """Across one pixel, or 1 for a photo."""
 
 
 class _OpenScene:
     def __init__(self, sample: Sample, card: Card, lookup: NDArray[np.uint8]) -> None:
         self._opened, self._lookup = OpenSample(sample), lookup
         self._scene = Scene(self._opened.image, card, sample.picture.gsd)
-        self.shape = self._scene.shape
+        self.shape, self.metres = self._scene.shape, self._scene.metres or 1
         self.close = self._opened.close
 
     def read(self, box: Box) -> Labelled:
@@ -54,8 +56,10 @@ class Scenes:
     """Small scenes stay decoded while they fit in `memory` bytes; others are read by window."""
 
     def __init__(
-        self, samples: list[Sample], card: Card, memory: int, painted_over: float = 0
+        self, datasets: list[list[Sample]], card: Card, memory: int, painted_over: float = 0
     ) -> None:
+        samples = [sample for dataset in datasets for sample in dataset]
+        self.dataset_numbers = np.repeat(range(len(datasets)), [len(d) for d in datasets])
         self._samples, self._card = samples, card
         self.meanings = Meanings(samples, card.classes, painted_over)
         self._memory = memory
@@ -98,7 +102,7 @@ class Scenes:
                 for axis, length in enumerate(box.shape):
                     labelled = np.logical_or.reduceat(labelled, range(0, length, CELL), axis)
                 cells.append(np.argwhere(labelled) * CELL + (box.top, box.left))
-        return Census(scene.shape, np.concatenate(cells), counts)
+        return Census(scene.shape, np.concatenate(cells), counts, scene.metres)
 
     def _scene(self, index: int) -> _OpenScene:
         scene = self._open.pop(index, None)

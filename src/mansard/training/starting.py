@@ -8,11 +8,16 @@ from mansard.models.card import Card
 from mansard.models.folder import WEIGHTS, Model
 from mansard.networks.builders import build_network
 from mansard.networks.contract import Network
+from mansard.networks.external import build_external
 from mansard.runtimes.pytorch import network_of
 
 
-def starting_network(card: Card, start: Model | None, pretrained: bool) -> Network:
+def starting_network(
+    card: Card, start: Model | None, pretrained: bool, builder: str | None = None
+) -> Network:
     """A new network, with every weight of `start` that fits. Classes are matched by name."""
+    if builder:
+        return build_external(builder, len(card.classes))
     network = build_network(card.architecture, len(card.classes), pretrained and start is None)
     if start is None:
         return network

@@ -1,15 +1,14 @@
 """One optimisation step, on whatever device Accelerate was given."""
 
+from contextlib import nullcontext
 from typing import Any
 
 import torch
 from accelerate import Accelerator
-from accelerate.state import AcceleratorState
 from torch import Tensor, nn
 
 from mansard.models.card import Card
 from mansard.networks.contract import Network, Outputs
-from mansard.runtimes.openvino_cpu import has_bfloat16
 from mansard.runtimes.pytorch import normalise
 from mansard.training.batches import Batch
 from mansard.training.objective import Objective
@@ -17,22 +16,7 @@ from mansard.training.recipe import Recipe
 
 # Learnt codes of places and queries, which Swin and Mask2Former keep from decaying.
 UNDECAYED = ("offset_bias", "positions", "class_token", "_codes", "queries")
-
-
-def _has_bfloat16(device: str) -> bool:
-    """In hardware: emulated, it is slower than float32."""
-    if device == "cuda":
-        return bool(torch.cuda.is_bf16_supported(including_emulation=False))
-    return device == "cpu" and has_bfloat16()
-
-
-def make_accelerator(device: str, recipe: Recipe) -> Accelerator:
-    # Accelerate keeps its device for the whole process, which would bind a notebook's later runs.
-    AcceleratorState._reset_state(reset_partial_state=True)
-    return Accelerator(
-        cpu=device == "cpu",
-        mixed_precision="bf16" if recipe.mixed_precision and _has_bfloat16(device) else "no",
-    )
+SEED_STRIDE = 1_000_003
 
 
 def learning_rate(recipe: Recipe, done: float) -> float:
@@ -99,18 +83,36 @@ class Stepper:
         with torch.no_grad(), self._accelerator.autocast():
             return list(self._backbone(self._images(pixels)))
 
-    def __call__(self, batch: Batch, rate: float) -> float | None:
-        """The batch's loss, or None if it was not finite and nothing was changed."""
+    def _loss(self, batch: Batch, rows: slice) -> Tensor:
         device = self._accelerator.device
         kind = torch.bfloat16 if self._accelerator.mixed_precision == "bf16" else torch.float32
-        encoded = batch.encoded and [level.to(device, kind) for level in batch.encoded]
-        outputs = self._trainee(self._images(batch.pixels), encoded)
-        loss = self._objective(outputs, batch.ids.to(device, non_blocking=True))
+        encoded = batch.encoded and [level[rows].to(device, kind) for level in batch.encoded]
+        outputs = self._trainee(self._images(batch.pixels[rows]), encoded)
+        ids, seams = (part[rows].to(device, non_blocking=True) for part in (batch.ids, batch.seams))
+        return self._objective(outputs, ids, seams)
+
+    def __call__(self, batch: Batch, rate: float, seed: int) -> float | None:
+        """The loss, or None if it was not finite and nothing was changed.
+
+        `batch` is this process's share of the whole.
+        """
+        accelerator, parts = self._accelerator, self._recipe.accumulate
+        size, loss = len(batch.ids) // parts, torch.zeros((), device=accelerator.device)
         self.optimiser.zero_grad()
-        self._accelerator.backward(loss)
+        for part in range(parts):
+            # So dropout is the same after a resume, and however the batch is shared out.
+            torch.manual_seed(
+                (seed + SEED_STRIDE * (accelerator.process_index * parts + part)) % 2**64
+            )
+            with nullcontext() if part == parts - 1 else accelerator.no_sync(self._trainee):
+                share = self._loss(batch, slice(part * size, (part + 1) * size)) / parts
+                accelerator.backward(share)
+            loss += share.detach()
+        spoilt = 0 * torch.nn.utils.get_total_norm(self._statistics)
+        loss = accelerator.reduce(loss + spoilt, "mean")
         parameters = [p for p in self._trainee.parameters() if p.grad is not None]
         norm = torch.nn.utils.get_total_norm([p.grad for p in parameters])
-        if not (loss + norm + torch.nn.utils.get_total_norm(self._statistics)).isfinite():
+        if not (loss + norm).isfinite():
             # The forward pass has already spoilt the batch norms' running statistics.
             torch._foreach_copy_(self._statistics, self._sound_statistics)
             return None
@@ -120,4 +122,4 @@ class Stepper:
         for group in self.optimiser.param_groups:
             group["lr"] = rate * group["share"]
         self.optimiser.step()
-        return loss.item()
+        return float(loss)

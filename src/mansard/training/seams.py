@@ -1,0 +1,76 @@
+"""Where one building ends and its neighbour begins: the target of a network's seam output."""
+
+from typing import Any
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+from numpy.typing import NDArray
+
+from mansard.classes import IGNORED
+from mansard.training.scenes import Labelled
+
+NO_SEAM, SEAM, UNSURE = range(3)
+HOUSE_M2 = (35, 350)
+LEAST_FILL = 0.75  # of its rectangle, for a house to be repeated as a terrace
+TERRACES = 3
+
+Instances = NDArray[Any]
+"""A number for each building, and 0 for the ground: float32 (H, W), which OpenCV can filter."""
+
+
+def _square(radius: int) -> NDArray[np.uint8]:
+    return np.ones((2 * radius + 1, 2 * radius + 1), np.uint8)
+
+
+def _near_two(instances: Instances, radius: int) -> NDArray[np.bool_]:
+    lowest = cv2.erode(np.where(instances > 0, instances, np.float32(np.inf)), _square(radius))
+    return np.asarray(lowest < cv2.dilate(instances, _square(radius)))
+
+
+def _repeat_house(
+    crop: Labelled, instances: Instances, number: int, metres: float, random: Generator
+) -> None:
+    """Copy a house side by side, with its shadow, as masks never show a party wall."""
+    house = (instances == number).view(np.uint8)
+    if not house.any():
+        return
+    corners = cv2.boxPoints(cv2.minAreaRect(cv2.findNonZero(house)))
+    sides = sorted(np.diff(corners[:3], axis=0), key=lambda side: float(np.hypot(*side)))
+    if house.sum() < LEAST_FILL * np.prod(np.hypot(*np.transpose(sides)) + 1):
+        return
+    step = sides[random.random() < 0.25] * random.choice([-1, 1]) * random.uniform(0.8, 1)
+    rows, columns = cv2.dilate(house, _square(round(2 / metres))).nonzero()
+    pixels, is_roof = crop[rows, columns], house[rows, columns] > 0
+    for place in range(1, int(random.integers(2, 6))):
+        across, down = np.rint(step * place).astype(int)
+        y, x = rows + down, columns + across
+        free = (np.minimum(y, x) >= 0) & (np.maximum(y, x) < len(crop))
+        free[free] = (instances[y[free], x[free]] == 0) & (crop[y[free], x[free], 3] != IGNORED)
+        if (free & is_roof).sum() < 0.6 * is_roof.sum():
+            return
+        copy = pixels.copy()
+        gain = 1.5 ** random.uniform(-1, 1) * 1.15 ** random.uniform(-1, 1, 3)
+        copy[is_roof, :3] = (copy[is_roof, :3] * gain).clip(0, 255)
+        crop[y[free], x[free]] = copy[free]
+        roof = free & is_roof
+        instances[y[roof], x[roof]] = instances.max() + 1
+
+
+def find_seams(
+    crop: Labelled, built: NDArray[np.uint8], metres: float, terraces: bool, random: Generator
+) -> NDArray[np.uint8]:
+    """NO_SEAM, SEAM or UNSURE for each pixel. With `terraces`, some are first drawn on the crop."""
+    _, labels, statistics, _ = cv2.connectedComponentsWithStats(built, connectivity=4)
+    areas = statistics[:, cv2.CC_STAT_AREA] * metres**2
+    areas[0] = 0
+    numbers, instances = np.asarray(labels, np.int32), labels.astype(np.float32)
+    if terraces:
+        houses = np.flatnonzero((areas > HOUSE_M2[0]) & (areas < HOUSE_M2[1]))
+        for number in random.permutation(houses)[:TERRACES]:
+            _repeat_house(crop, instances, int(number), metres, random)
+    # A large region may be one hall, or a row of houses that the mask has merged.
+    seams = np.where(areas > HOUSE_M2[1], UNSURE, NO_SEAM).astype(np.uint8)[numbers]
+    beside_ground = cv2.dilate((instances == 0).view(np.uint8), _square(1)) > 0
+    seams[_near_two(instances, 1) | (_near_two(instances, 2) & beside_ground)] = SEAM
+    return np.asarray(seams)
