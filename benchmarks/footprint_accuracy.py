@@ -98,14 +98,12 @@ def houses_and_confidence(bench, data, split):
     inside = shapely.area(shapely.intersection(houses[house], polygons[piece]))
     belongs = inside > 0.5 * shapely.area(polygons[piece])
     pieces = np.bincount(house[belongs])
-    print(
-        f"{(pieces > 1).sum()} of {(pieces > 0).sum()} detached houses that were found are in pieces: {(pieces > 1).sum() / (pieces > 0).sum():.2%}"
-    )
+    cut, seen = (pieces > 1).sum(), (pieces > 0).sum()
+    print(f"{cut} of {seen} detached houses that were found are in pieces: {cut / seen:.2%}")
 
     right = np.isin(np.arange(len(polygons)), overlaps(polygons, shapely.STRtree(truth))[0])
-    print(
-        f"confidence ranks a true outline above a false one {roc_auc_score(right, columns['confidence']):.1%} of the time"
-    )
+    ranking = roc_auc_score(right, columns["confidence"])
+    print(f"confidence ranks a true outline above a false one {ranking:.1%} of the time")
     for low, high in itertools.pairwise((0.5, 0.7, 0.8, 0.9, 1.01)):
         band = (columns["confidence"] >= low) & (columns["confidence"] < high)
         print(f"  from {low}: {right[band].mean():.0%} of {band.sum()} are true")

@@ -59,9 +59,7 @@ def main():
             )
             rows.append((f"buildingregulariser {name}", *theirs))
 
-        print(
-            "| | polygons | vertices | IoU | per-building F1 | invalid | overlapping pairs | seconds |"
-        )
+        print("| | polygons | vertices | IoU | F1 | invalid | overlapping pairs | seconds |")
         print("| --- " * 8 + "|")
         for number, (name, frame, seconds) in enumerate(rows):
             frame[["geometry"]].to_file(path := folder / f"{number}.gpkg")
@@ -72,11 +70,11 @@ def main():
             vertices = (
                 shapely.get_num_coordinates(shapely.get_rings(shapely.get_parts(shapes))) - 1
             ).sum()
-            print(
-                f"| {name} | {len(shapes):,} | {vertices:,} | {found.scores.classes['building'].iou:.4f} "
-                f"| {found.buildings.f1:.4f} | {(~shapely.is_valid(shapes)).sum()} "
-                f"| {overlapping(shapely.make_valid(shapes))} | {f'{seconds:.2f}' if seconds else ''} |"
-            )
+            counts = len(shapes), vertices
+            scores = found.scores.classes["building"].iou, found.buildings.f1
+            faults = (~shapely.is_valid(shapes)).sum(), overlapping(shapely.make_valid(shapes))
+            cells = [name, *(f"{n:,}" for n in counts), *(f"{s:.4f}" for s in scores), *faults]
+            print("|", *(f"{cell} |" for cell in cells), f"{seconds:.2f} |" if seconds else "|")
 
 
 if __name__ == "__main__":

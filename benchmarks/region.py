@@ -64,7 +64,8 @@ def main():
             written = (layer.stat().st_size + mask.stat().st_size) / 1e6
             rate = 1e6 * seconds / pixels
             print(
-                f"| {name} | {pixels / 1e6:,.0f} | {seconds:.1f} | {rate:.3f} | {memory:.0f} | {written:.0f} |",
+                f"| {name} | {pixels / 1e6:,.0f} | {seconds:.1f} | {rate:.3f} "
+                f"| {memory:.0f} | {written:.0f} |",
                 flush=True,
             )
 

@@ -85,7 +85,8 @@ def compare(name, folder, scale, runs, bfloat16):
     theirs, ours, loading = (statistics.median(taken[1:]) for taken in times.values())
     precision = "bfloat16" if accelerator.mixed_precision == "bf16" else "float32"
     print(
-        f"| {name}, {precision} | {theirs:.2f} | {ours:.2f} | {theirs / ours:.2f} | {loading / ours:.1%} |",
+        f"| {name}, {precision} | {theirs:.2f} | {ours:.2f} "
+        f"| {theirs / ours:.2f} | {loading / ours:.1%} |",
         flush=True,
     )
 

@@ -145,9 +145,11 @@ def test_intervals_are_over_groups_and_need_enough_of_them(tmp_path):
     assert together.scores.intervals == together.scores.classes["a"].intervals == {}
 
 
-@pytest.mark.parametrize("freedom", [4, 9, 100])
+@pytest.mark.parametrize("freedom", [2, 4, 9, 100])
 def test_students_t_is_scipys(freedom):
-    assert student_t(freedom) == pytest.approx(stats.t.ppf(0.975, freedom), rel=1e-3)
+    assert student_t(freedom) == pytest.approx(
+        stats.t.ppf(0.975, freedom), rel=0.01 if freedom < 4 else 1e-3
+    )
 
 
 def test_a_second_tool_shows_what_each_class_gained_and_lost(tmp_path):
@@ -270,6 +272,17 @@ def test_a_calibrated_model_gives_intervals_that_hold_on_other_photos(
 
     monkeypatch.setattr(folders, "BUNDLED", tmp_path)
     assert composition(mansard.survey(photo, tmp_path / "d", model="own"))["sky"]["share_low"] == ""
+
+
+def test_frames_of_one_video_give_wider_intervals_than_as_many_photos(tmp_path, primaries):
+    photos, margins = labelled_street(tmp_path / "park", range(12)), []
+    for name in ("photos", "video"):
+        result = mansard.evaluate(photos, tmp_path / name, model=primaries)
+        errors = json.loads(result.path.read_text())["share_errors"]
+        margins.append(errors["classes"]["sky"]["root_margin"])
+        for path in list(photos.glob("*/img_*")):
+            path.rename(path.with_name(path.name.replace("img_", "walk_frame")))
+    assert margins[1] > 2 * margins[0]
 
 
 def test_calibrating_on_too_few_photos_is_refused(tmp_path, primaries):

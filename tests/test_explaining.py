@@ -32,7 +32,7 @@ def test_grad_cam_agrees_with_the_grad_cam_package(name, options, layer):
     package = pytest.importorskip("pytorch_grad_cam")
     network = unsettle(build(name, 3, **options))
     with package.GradCAMPlusPlus(network, [network.get_submodule(layer)]) as oracle:
-        oracle(IMAGES, [lambda logits: logits[1][torch.from_numpy(REGION)].sum()])
+        oracle(IMAGES, [lambda logits: logits[1][torch.from_numpy(REGION)].mean()])
         captured = oracle.activations_and_grads
         pair = captured.activations[0].numpy(), captured.gradients[0].numpy()
         expected = np.maximum(oracle.get_cam_image(IMAGES, None, None, *pair)[0], 0)
@@ -102,6 +102,15 @@ def test_two_models_are_drawn_side_by_side_with_their_ious(tmp_path, command):
     refusal = command("explain", photo, "--model", plain, "--class", "lawn", "-o", tmp_path / "b")
     assert refusal.exit_code == 2
     assert "building, vegetation, sky, car" in refusal.stderr
+
+
+def test_a_published_sets_mask_is_read_by_its_own_table(tmp_path):
+    model = write_model(tmp_path / "plain", "segformer", SMALL)
+    photo = save(tmp_path / "street.jpg", texture(shape=(80, 100)))
+    camvid = np.uint8([0, 11, 5, 8]).repeat(20)[:, None].repeat(100, 1)
+    mask = save(tmp_path / "Seq05VD_f00030.png", camvid)
+    result = mansard.explain(photo, tmp_path / "out", model=model, class_="car", truth=mask)
+    assert np.array_equal(result.models[0].explanation.region, camvid == 8)
 
 
 def test_a_raster_is_explained_one_window_at_a_time(tmp_path):

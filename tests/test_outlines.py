@@ -1,5 +1,7 @@
 """Regularised outlines, and buildings that touch."""
 
+from itertools import pairwise
+
 import numpy as np
 import pytest
 import shapely
@@ -99,7 +101,7 @@ def test_a_terrace_across_tiles_comes_apart_and_shares_its_walls(
     row = shapely.GeometryCollection([shapely.box(10 * n, 0, 10 * n + 10, 14) for n in range(6)])
     houses = list(placed(row, degrees, (128, 64)).geoms)
     image = paint(rasterize(houses, (140, 260)) > 0)
-    walls = [(a.buffer(1) & b.buffer(1)) for a, b in zip(houses, houses[1:], strict=False)]
+    walls = [(a.buffer(1) & b.buffer(1)) for a, b in pairwise(houses)]
     image[2][rasterize(walls, image.shape[1:]) > 0] = 220
     polygons = find(write(tmp_path / "row.tif", image), blue_seams, raw=raw)[0].polygons
     assert len(polygons) == 6

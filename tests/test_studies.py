@@ -35,10 +35,10 @@ window = 128
 path = "town"
 """
 OWN_NETWORK = """
-import torch
+from torch import nn
 
 def build(classes):
-    return torch.nn.Sequential(torch.nn.Conv2d(3, 8, 3, 2, 1), torch.nn.ReLU(), torch.nn.Conv2d(8, classes, 1))
+    return nn.Sequential(nn.Conv2d(3, 8, 3, 2, 1), nn.ReLU(), nn.Conv2d(8, classes, 1))
 
 def broken(classes):
     raise ZeroDivisionError("not today")

@@ -35,14 +35,13 @@ def test_fine_tuning_on_a_town_improves_the_model(tmp_path, monkeypatch, command
     write_polygons(Path("test-area.gpkg"), [shapely.box(east - 150, south, east, north)], crs)
 
     lines = commands_of("fine-tuning.md")
-    assert len(lines) == 5
+    assert len(lines) == 4
     for line in lines:
         result = command(*line.replace("--minutes 5", "--steps 60").split()[1:])
         assert result.exit_code == 0, result.stderr
 
-    before, after = (
-        json.loads(Path(name, "scores.json").read_bytes()) for name in ("before", "after")
-    )
+    before = json.loads(Path("compared/scores.json").read_bytes())
+    (after,) = before["others"]
     assert after["classes"]["building"]["iou"] > before["classes"]["building"]["iou"]
     assert len(read_layer("footprints.gpkg").polygons) > 0.8 * suburb.count
 

@@ -13,7 +13,7 @@ from mansard.datasets.predictions import read_predictions
 from mansard.datasets.reading import read_dataset
 from mansard.errors import MansardError
 from mansard.imagery.staging import refuse_to_replace_folder, staged_folder, writing
-from mansard.models.folder import CARD, Model, check_viewpoint, copy_model, distinct_names
+from mansard.models.folder import FILES, Model, check_viewpoint, copy_model, distinct_names
 from mansard.report.evaluation_page import Subject, evaluation_page
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
 from mansard.scoring.buildings import BuildingScores
@@ -81,6 +81,8 @@ def evaluate(
     if split in (WHOLE, "train") and any(data.source in m.card.training_data for m in models):
         caveat = f"{caveat} {SEEN}".strip()
     if calibrated:
+        if SEEN in caveat:
+            raise MansardError(f"{SEEN} Its errors there are too small, so calibrate on others.")
         _check_calibration(calibrated, models, data, samples, overwrite)
 
     with staged_folder(folder) as draft:
@@ -130,7 +132,7 @@ def _check_calibration(
             f"{len(samples)}. Label more, or give --split all if the model has seen none of them."
         )
     if folder.resolve() != models[0].folder.resolve():
-        refuse_to_replace_folder(folder, overwrite, [CARD])
+        refuse_to_replace_folder(folder, overwrite, FILES)
 
 
 def _subjects(
@@ -142,7 +144,8 @@ def _subjects(
     progress: Progress,
 ) -> list[Subject]:
     samples, classes, subjects = data.split(split), data.classes, list[Subject]()
-    names = distinct_names([m.name for m in models] + [path.resolve().name for path in paths])
+    given = [m.name for m in models] or [path.resolve().name for path in paths]
+    names = distinct_names(given, [m.folder for m in models] or paths)
     twins = [read_predictions(data, samples, path) for path in paths]
     for index, name in enumerate(names):
         if models:
@@ -153,7 +156,7 @@ def _subjects(
         else:
             predict, about = by_files(samples, classes, twins[index]), {"predictions": name}
         found = assess(samples, classes, predict, part_of(progress, index, len(names)))
-        errors = share_errors(found.by_image, classes, f"{data.source.name}, {split}")
+        errors = share_errors(found, classes, f"{data.source.name}, {split}")
         stated = models[index].share_errors if models else None
         subjects.append(
             Subject(

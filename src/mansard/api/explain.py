@@ -78,7 +78,8 @@ def explain(
     has_truth = mask is not None and bool((mask == 1).any())
     if labelled and not has_truth:
         log.warning("The truth has no %s there, so what is predicted is explained.", class_)
-    names, chosen = distinct_names([opened.name for opened in models]), choose_device(device)
+    names = distinct_names([m.name for m in models], [m.folder for m in models])
+    chosen = choose_device(device)
     views = [
         look(*each, picture, part, mask, chosen) for each in zip(names, models, ids, strict=True)
     ]

@@ -56,7 +56,7 @@ def read_folders(root: Path, files: list[Path], rules: list[Rules], findings: Fi
     inspected = list(findings.map(_inspect, pairs))
     masks = [mask for _, _, mask, _ in inspected]
     known = recognise(masks) if masks else None
-    legend = _legend(masks, known, rules)
+    legend = legend_of(masks, known, rules)
     samples = [
         Sample(
             image.place,
@@ -93,8 +93,13 @@ def _less_unlisted(root: Path, left: list[Located], findings: Findings) -> list[
     return [file for file in left if file.path not in spare]
 
 
-def _legend(masks: list[MaskFile], known: Published | None, rules: list[Rules]) -> Legend:
-    """From the first source that lists classes. A published table yields to the set's own."""
+def legend_of(
+    masks: list[MaskFile], known: Published | None, rules: list[Rules], usual: Legend | None = None
+) -> Legend:
+    """From the first source that lists classes. A published table yields to the set's own.
+
+    Where none does, the coding is `usual`, or else is guessed.
+    """
     lists = [given for given in rules if given.classes]
     table = known.table if known and not is_voc(masks[0].path) else None
     if not lists and masks:
@@ -106,5 +111,5 @@ def _legend(masks: list[MaskFile], known: Published | None, rules: list[Rules]) 
     ignored = Legend("", ())
     for given in rules:
         ignored = coding.with_ignored(ignored, *given.ignored_codes)
-    legend = lists[0].legend() if lists else coding.guess_legend(masks, ignored)
+    legend = lists[0].legend() if lists else usual or coding.guess_legend(masks, ignored)
     return coding.with_ignored(legend, ignored.values, ignored.colours)

@@ -6,6 +6,7 @@ from mansard.classes import IGNORED, ClassTable
 from mansard.datasets import coding
 from mansard.datasets.dataset import Dataset, Sample, own_source
 from mansard.datasets.findings import Findings
+from mansard.datasets.folders import legend_of
 from mansard.datasets.legend import Legend
 from mansard.datasets.masks import MaskLabel, scan_mask
 from mansard.datasets.pictures import Picture
@@ -20,9 +21,8 @@ def read_pair(
 ) -> Dataset:
     """The mask is coded as its published set is, or as `classes` says, or else by `usual`'s ids."""
     mask, findings = scan_mask(path), Findings()
-    known = recognise([mask])
-    rules = [load_rules(name) for name in (known and known.table, classes) if name]
-    legend = next((r.legend() for r in rules if r.classes), Legend.of("the model", usual))
+    rules = [load_rules(classes)] if classes else []
+    legend = legend_of([mask], recognise([mask]), rules, Legend.of("the model", usual))
     (ids,) = coding.decode([mask], legend, findings)
     label = MaskLabel(path, ids, mask.turn_for(picture))
     sample = Sample((path.stem,), None, picture, label, frozenset(ids.values()) - {IGNORED})

@@ -134,7 +134,8 @@ def explain_image(
     predicted = logits.argmax(0).byte().cpu().numpy()
     candidates = (truth, predicted == class_id, np.ones(shape, bool))
     region = next(region for region in candidates if region is not None and region.any())
-    score = logits[class_id][torch.from_numpy(region)].sum()
+    # A sum would give gradients that meet the poles which signed features put in equation 19.
+    score = logits[class_id][torch.from_numpy(region)].mean()
     cam = grad_cam_plus_plus(outputs.features, score)
     with torch.no_grad():
         return Explanation(

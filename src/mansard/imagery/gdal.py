@@ -18,6 +18,7 @@ from mansard.tiling import Box
 GDAL_ERRORS = (RasterioError, CPLE_BaseError)
 CACHE_BYTES = 64 * 2**20
 MAKER_TAG, MAKER = "TIFFTAG_SOFTWARE", "Mansard"
+MAX_CAUSE = 400
 MAX_SIDE = 4_000_000
 MAX_PIXELS = 10**12
 HTTP_OPTIONS = {
@@ -39,7 +40,7 @@ def first_cause(error: BaseException) -> str:
     words = (
         "its address" if "://" in word and "http" in word else word for word in str(error).split()
     )
-    return " ".join(words).rstrip(".")
+    return " ".join(words)[-MAX_CAUSE:].rstrip(".")
 
 
 @contextmanager

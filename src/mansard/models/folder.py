@@ -16,6 +16,7 @@ from mansard.text import first_fault
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 ONNX = "model.onnx"
+FILES = (CARD, WEIGHTS, ONNX, "LICENSE")
 BUNDLED = Path(__file__).parent / "bundled"
 MAX_CARD_BYTES = 16 * 2**20
 
@@ -105,11 +106,14 @@ def write_card(folder: Path, card: Card) -> None:
 def copy_model(model: Model, card: Card, folder: Path) -> None:
     """Under another card. Its own folder will do."""
     with staged_folder(folder) as draft, writing(folder):
-        for name in (WEIGHTS, ONNX, "LICENSE"):
+        for name in FILES:
             if (model.folder / name).exists():
                 shutil.copyfile(model.folder / name, draft / name)
         write_card(draft, card)
 
 
-def distinct_names(names: list[str]) -> list[str]:
-    return [f"{name} ({n})" if names.count(name) > 1 else name for n, name in enumerate(names, 1)]
+def distinct_names(names: list[str], paths: list[Path]) -> list[str]:
+    """Those that collide take their parent folder's name too, and then a number."""
+    pairs = zip(names, paths, strict=True)
+    longer = [f"{p.resolve().parent.name}/{n}" if names.count(n) > 1 else n for n, p in pairs]
+    return [f"{name} ({n})" if longer.count(name) > 1 else name for n, name in enumerate(longer, 1)]

@@ -44,12 +44,9 @@ def _heat(panel: Any, pixels: NDArray[np.uint8], values: Map, most: float, title
 
 def _grad_cam(views: list[Seen], class_name: str, has_truth: bool) -> Figure:
     figure, axes = _grid(2, 1 + len(views), views[0].pixels)
-    # For each pixel of its region, as a larger region gives larger gradients.
-    cams = [view.explanation.cam / view.explanation.region.sum() for view in views]
-    most, (pixels, region) = (
-        max(cam.max() for cam in cams),
-        (views[0].pixels, views[0].explanation.region),
-    )
+    # Its size says more of a network's gradients than of the class, so each map is normalised.
+    cams = [view.explanation.cam / (view.explanation.cam.max() or 1) for view in views]
+    pixels, region = views[0].pixels, views[0].explanation.region
     axes[0, 0].imshow(pixels)
     axes[0, 0].set_title("image")
     axes[1, 0].imshow(np.where(region[..., None], pixels, pixels // 4))
@@ -60,8 +57,8 @@ def _grad_cam(views: list[Seen], class_name: str, has_truth: bool) -> Figure:
             tinted(view.pixels, view.explanation.predicted, view.model.card.classes)
         )
         axes[0, column].set_title(view.name + ("" if view.iou is None else f": IoU {view.iou:.3f}"))
-        drawn = _heat(axes[1, column], view.pixels, cam / (most or 1), 1, "Grad-CAM++")
-    figure.colorbar(drawn, ax=axes[1], label="of the strongest response")
+        drawn = _heat(axes[1, column], view.pixels, cam, 1, "Grad-CAM++")
+    figure.colorbar(drawn, ax=axes[1], label="of each model's strongest response")
     return figure
 
 

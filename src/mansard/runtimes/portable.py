@@ -1,6 +1,7 @@
 """A model as one ONNX file that other programs can run, QGIS's Deepness plug-in among them."""
 
 import json
+import logging
 from typing import Any
 
 import onnx
@@ -52,6 +53,7 @@ def portable(model: Model, window: int) -> bytes:
     del graph.output[:]
     graph.output.append(onnx.helper.make_tensor_value_info(OUTPUT, onnx.TensorProto.FLOAT, shape))
 
+    logging.getLogger("onnxscript").setLevel(logging.ERROR)
     fixed = onnxscript.optimizer.optimize(stored)
     fixed.ir_version = min(fixed.ir_version, IR_VERSION)
     for part in (*fixed.graph.node, *fixed.graph.value_info, *fixed.graph.initializer):

@@ -16,7 +16,7 @@ LEAST_DEFINED = 0.9  # of the resamples: a class in only a group or two has no i
 
 
 def student_t(freedom: int) -> float:
-    """The two-sided 95% point of Student's t. Fisher's series is within 0.1% from 4 degrees up."""
+    """The two-sided 95% point of Student's t. Fisher's series is within 1% from 2 degrees up."""
     z = NormalDist().inv_cdf((1 + LEVEL) / 2)
     terms = (
         z,

@@ -9,8 +9,10 @@ from mansard.classes import ClassTable, name_key
 from mansard.models.share_errors import ShareError, ShareErrors
 from mansard.scoring.confusion import PREDICTED, TRUE, Counts
 from mansard.scoring.intervals import student_t
+from mansard.scoring.splits import Assessment
 
 LEAST_IMAGES = 5
+LEAST_FREEDOM = 2
 
 
 def _shares(by_image: Counts) -> tuple[NDArray[np.float64], NDArray[np.float64]]:
@@ -20,13 +22,14 @@ def _shares(by_image: Counts) -> tuple[NDArray[np.float64], NDArray[np.float64]]
     return by_image[:, TRUE] / totals, by_image[:, PREDICTED] / totals
 
 
-def share_errors(by_image: Counts, classes: ClassTable, data: str) -> ShareErrors | None:
+def share_errors(found: Assessment, classes: ClassTable, data: str) -> ShareErrors | None:
     """A class that the labels never show has none: they cannot say how much of it is missed."""
-    true, predicted = _shares(by_image)
+    true, predicted = _shares(found.by_image)
     if (count := len(true)) < LEAST_IMAGES:
         return None
     errors, roots = predicted - true, np.sqrt(predicted) - np.sqrt(true)
-    factor = student_t(count - 1) * math.sqrt(1 + 1 / count)
+    # Frames of one video err alike, so what is known grows with the groups and not the images.
+    factor = student_t(max(found.groups - 1, LEAST_FREEDOM)) * math.sqrt(1 + 1 / found.groups)
     measured = {
         entry.name: ShareError(
             bias=errors[:, entry.id].mean(),

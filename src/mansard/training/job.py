@@ -215,7 +215,7 @@ def write_model(job: Job, trained: Trained, output: Path) -> tuple[Card, Scores]
         found = validate(job.val, card.classes, predictor, card)
         caveats = " ".join(dict.fromkeys(dataset.caveat for dataset in job.datasets)).strip()
         data = " and ".join(dict.fromkeys(dataset.source.name for dataset in job.datasets))
-        errors = share_errors(found.by_image, card.classes, f"{data}, val")
+        errors = share_errors(found, card.classes, f"{data}, val")
         results = {
             "validation": {**asdict(found.scores), "caveat": caveats},
             "share_errors": errors if card.scale.short_side else None,

@@ -96,6 +96,8 @@ class Recipe(BaseModel):
             raise ValueError("only a frozen backbone can be cached, so add frozen = true")
         if self.batch % self.accumulate:
             raise ValueError("accumulate must divide the batch evenly")
+        if self.finest_metres and not self.finest_metres <= (self.metres_per_pixel or 0):
+            raise ValueError("finest_metres needs a metres_per_pixel that is no finer")
         if self.builder and self.frozen:
             raise ValueError("a builder freezes its own parts, so leave out frozen")
         return self
