@@ -11,22 +11,14 @@ from mansard.models.card import Card
 from mansard.models.folder import find_folder
 from mansard.runtimes.loading import Device, choose_device, load_predictor, open_model
 from mansard.runtimes.predictor import Predictor
+from mansard.studies.cost import Cost
 from mansard.tiling import check_windows
 from mansard.training.recipe import load_recipe, recipe_names
 
 
 @dataclass(frozen=True)
-class Profile:
+class Profile(Cost):
     name: str
-    size: int
-    parameters: int
-    macs: int
-    """Multiply-adds for one image of `size` × `size`, with each layer as it was published."""
-    folded_macs: int
-    runtime: str
-    latency_ms: float
-    fps: float
-    peak_memory_mb: float
 
 
 def profile(
@@ -73,4 +65,5 @@ def profile(
             return load_predictor(opened, chosen, size, streams=1)
         return TorchPredictor(network, card, chosen)
 
-    return Profile(Path(name).name, **asdict(cost_of(network, load, size, warmup, runs, chosen)))
+    cost = cost_of(network, load, size, warmup, runs, chosen)
+    return Profile(**asdict(cost), name=Path(name).name)

@@ -14,7 +14,7 @@ from mansard.studies.splits import prepare
 from mansard.workers import Progress, launched_processes, no_progress
 
 if TYPE_CHECKING:
-    from mansard.studies.costs import Estimate
+    from mansard.studies.estimating import Estimate
     from mansard.studies.statistics import Table
 
 REPORT, RUNS, FAILURES = "report.html", "runs", "failures.txt"

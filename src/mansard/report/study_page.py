@@ -4,8 +4,8 @@ from matplotlib.figure import Figure
 
 from mansard.report.figures import drawing, svg_uri
 from mansard.report.pages import render
+from mansard.studies.cost import Cost
 from mansard.studies.definition import Study
-from mansard.studies.profiling import Cost
 from mansard.studies.splits import Prepared
 from mansard.studies.statistics import Table
 from mansard.studies.tables import METRICS, cost_rows, shown

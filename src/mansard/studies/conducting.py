@@ -8,9 +8,9 @@ from pathlib import Path
 
 from mansard.errors import MansardError
 from mansard.imagery.staging import digest_of, staged, writing
-from mansard.studies.costs import Estimate, estimate_minutes, measure_cost
+from mansard.studies.cost import Cost
 from mansard.studies.definition import Study
-from mansard.studies.profiling import Cost
+from mansard.studies.estimating import Estimate, estimate_minutes, measure_cost
 from mansard.studies.runs import Outcome, Trial, run_trial
 from mansard.workers import Progress, part_of
 

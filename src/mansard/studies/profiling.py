@@ -15,6 +15,7 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mansard.networks.contract import Network
 from mansard.runtimes.predictor import Predictor
+from mansard.studies.cost import Cost
 
 
 def count_macs(network: Network, size: int) -> int:
@@ -67,19 +68,6 @@ def median_seconds(predictor: Predictor, size: int, warmup: int, runs: int) -> f
         predictor(window)
         times.append(time.perf_counter() - began)
     return statistics.median(times[warmup:])
-
-
-@dataclass(frozen=True)
-class Cost:
-    size: int
-    parameters: int
-    macs: int
-    """Multiply-adds for one image of `size` × `size`, with each layer as it was published."""
-    folded_macs: int
-    runtime: str
-    latency_ms: float
-    fps: float
-    peak_memory_mb: float
 
 
 def cost_of(

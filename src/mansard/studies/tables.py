@@ -6,7 +6,7 @@ from dataclasses import astuple, fields
 from pathlib import Path
 from typing import Any
 
-from mansard.studies.profiling import Cost
+from mansard.studies.cost import Cost
 from mansard.studies.runs import Outcome, Trial
 from mansard.studies.statistics import Estimate, Table
 from mansard.text import write_csv

@@ -9,8 +9,9 @@ import torch
 from mansard.models.card import Card
 from mansard.models.scene import Scene
 from mansard.runtimes.pytorch import TorchPredictor
+from mansard.studies.cost import Cost
 from mansard.studies.definition import Profiling
-from mansard.studies.profiling import Cost, cost_of, median_seconds
+from mansard.studies.profiling import cost_of, median_seconds
 from mansard.studies.runs import Trial
 from mansard.tiling import spans
 from mansard.training.batches import Batch
