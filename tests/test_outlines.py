@@ -133,12 +133,19 @@ def test_each_house_of_a_pair_has_its_own_confidence(tmp_path, find, blue_seams)
     assert layer.columns["confidence"][west_to_east] == pytest.approx([0.997, 0.679], abs=0.002)
 
 
+def test_a_region_that_barely_passes_stays_in_the_mask_alone(tmp_path, find, blue_seams):
+    image = paint(np.zeros((64, 64), bool))
+    image[0, 5:15, 5:15], image[0, 30:40, 30:42] = 132, 145
+    layer, mask = find(write(tmp_path / "faint.tif", image), blue_seams)
+    assert (shapely.area(layer.polygons), mask.sum()) == ([120], 220)
+
+
 def test_training_marks_seams_between_neighbours_and_draws_terraces():
     crop = np.zeros((96, 96, 4), np.uint8)
     crop[40:54, 44:52] = 200, 60, 50, 1
     random = np.random.default_rng(0)
     assert not find_seams(crop, crop[..., 3].copy(), 1, False, random).any()
     seams = find_seams(crop, crop[..., 3].copy(), 1, True, random) == SEAM
-    assert (crop[..., 3] == 1).sum() > 1.7 * 112
+    assert (crop[..., 3] == 1).sum() > 1.2 * 112
     assert len(trace(crop[..., 3] == 1, 0, 0)[1]) == 1
     assert len(trace((crop[..., 3] == 1) & ~seams, 0, 0)[1]) > 1

@@ -60,6 +60,19 @@ def test_the_ground_between_distant_tiles_is_neither_read_nor_covered(tmp_path, 
     assert read_layer(result.path, "coverage").polygons[0].area == 2 * 130 * 150
 
 
+def test_plain_tiles_of_two_sizes_leave_no_data_between_them(tmp_path, find):
+    image = paint(roofs())
+    fine = image[:, :64, 70:].repeat(2, 1).repeat(2, 2)
+    tiles = [
+        write(tmp_path / "a.tif", image[:, :, :70]),
+        write(tmp_path / "b.tif", fine, transform=corner(0, 70, 0.5)),
+    ]
+    _, mask = find(tiles)
+    seen = roofs(houses=[(0, 0, 130, 70), (0, 70, 64, 150)])
+    assert np.array_equal(mask[::2, ::2] != 255, seen)
+    assert (mask[::2, ::2] == roofs())[seen].mean() > 0.99
+
+
 def test_tiles_in_two_crs_are_refused(tmp_path, find):
     one = write(tmp_path / "a.tif", paint(roofs()))
     other = write(tmp_path / "b.tif", paint(roofs()), crs="EPSG:32634")

@@ -28,7 +28,7 @@ def test_blending_crops_of_an_image_gives_the_image(height):
     image = np.random.default_rng(0).random((2, 201, 177), np.float32)
     rows, columns = spans(201, 64, 16), spans(177, 64, 16)
     windows = (
-        weighted(image[:, row.start : row.stop, column.start : column.stop], row, column)
+        weighted(image[:, row.start : row.stop, column.start : column.stop].copy(), row, column)
         for row, column in itertools.product(rows, columns)
     )
     blend = Blend(rows, columns, 2, windows)

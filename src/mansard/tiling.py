@@ -104,9 +104,11 @@ def spans(
 
 
 def weighted(scores: NDArray[np.float32], row: Span, column: Span) -> NDArray[np.float32]:
-    """A window's scores (classes, H, W), cut to its spans and ready to be summed."""
+    """A window's scores (classes, H, W), cut to its spans and weighted in place."""
     weights = np.outer(row.weights, column.weights)
-    return scores[:, : weights.shape[0], : weights.shape[1]] * weights
+    part = scores[:, : weights.shape[0], : weights.shape[1]]
+    part *= weights
+    return part
 
 
 class Blend:
@@ -128,12 +130,17 @@ class Blend:
         self._windows = windows
         self._top, self._left = rows[0].start, columns[0].start
         self._sums = np.zeros((classes, 0, columns[-1].stop - self._left), np.float32)
+        self._buffer = self._spare = self._sums
 
     def _add_row(self, row: Span, keep_from: int) -> None:
         top = min(keep_from, row.start)
         kept = self._sums[:, top - self._top :]
-        self._sums = np.zeros((len(kept), row.stop - top, kept.shape[2]), np.float32)
-        self._sums[:, : kept.shape[1]] = kept
+        # Two buffers take turns, as fresh memory costs more than the sums do.
+        buffer, self._spare = self._spare, self._buffer
+        if buffer.shape[1] < row.stop - top:
+            buffer = np.empty((len(kept), 3 * (row.stop - top) // 2, kept.shape[2]), np.float32)
+        self._buffer, self._sums = buffer, buffer[:, : row.stop - top]
+        self._sums[:, : kept.shape[1]], self._sums[:, kept.shape[1] :] = kept, 0
         self._top = top
         for column in self._columns:
             if (window := next(self._windows)) is not None:
@@ -141,7 +148,7 @@ class Blend:
                 self._sums[:, row.start - top :, columns] += window
 
     def read(self, box: Box) -> NDArray[np.float32]:
-        """Blended scores (classes, H, W). No box may start above an earlier one."""
+        """Blended scores (classes, H, W), until the next read. No box may start above the last."""
         while self._rows and self._rows[-1].start < box.bottom:
             self._add_row(self._rows.pop(), keep_from=box.top)
         return self._sums[

@@ -22,6 +22,11 @@ CLEARANCE = 0.02  # units: an edge shared by chance would overlap again once it 
 DECIMALS = 4  # of a pixel, which keeps a wall that ran along pixels exactly where it was
 
 
+def least_confidence(card: Card, threshold: float = 0.5) -> float:
+    """For a watershed, a region that barely passes has no core. On val, 1 of 139 such was real."""
+    return threshold + (1 - threshold) / 4 if card.has_seams and len(card.classes) == 2 else 0
+
+
 class Buildings(NamedTuple):
     """In the raster's (column, row)."""
 
@@ -37,13 +42,16 @@ class Drafter:
     """The smallest detail to trust, in metres."""
     min_area: float = MIN_AREA_M2
     raw: bool = True
+    least_confidence: float = 0
 
     @classmethod
-    def of(cls, scene: Scene, card: Card, min_area: float, raw: bool) -> "Drafter":
+    def of(
+        cls, scene: Scene, card: Card, min_area: float, raw: bool, threshold: float
+    ) -> "Drafter":
         size = scene.ground.pixel_size
         # On finer imagery a model draws finer, though not in proportion.
         seen = ((scene.metres or 0) * (card.scale.metres_per_pixel or 0)) ** 0.5
-        return cls(size, max(*size, seen), min_area, raw)
+        return cls(size, max(*size, seen), min_area, raw, least_confidence(card, threshold))
 
     def pixels_in(self, square_metres: float) -> float:
         return square_metres / (self.pixel_size[0] * self.pixel_size[1])
@@ -71,7 +79,8 @@ class Drafter:
     def draft(self, regions: Regions, obstacles: Geometries) -> Buildings:
         """None will overlap another, or one of the `obstacles`."""
         # Specks go first, with some slack: the exact area is taken where each building lies.
-        regions = regions[shapely.area(regions.polygons) >= 0.7 * self.pixels_in(self.min_area)]
+        large = shapely.area(regions.polygons) >= 0.7 * self.pixels_in(self.min_area)
+        regions = regions[large & (regions.confidence >= self.least_confidence)]
         if not self.raw and len(regions):
             outlines, axes = regularise(
                 self._in_units(regions.polygons), self.min_area / self.unit**2

@@ -19,8 +19,8 @@ LEAST_JOG = 1.4
 JOG_ROUNDS = 3
 # A rounded corner is slanted too, but for fewer points.
 SLANT_DEGREES, SLANT_REACH, LEAST_SLANT = 22, 4, 14
-MOST_SPREAD, LEAST_STRAY = 0.9, 14
-FREE_TOLERANCE = 0.9
+MOST_SPREAD, LEAST_STRAY = 0.75, 14
+FREE_TOLERANCE = 0.7
 MOST_AREA_CHANGE = 0.25
 MOST_SHIFT = 4.0
 """No outline's bounds grow by more."""
@@ -224,5 +224,5 @@ def _plainly(polygons: Geometries) -> Geometries:
     boxes = shapely.oriented_envelope(polygons)
     fits = shapely.area(boxes) < (1 + MOST_AREA_CHANGE) * shapely.area(polygons)
     fits &= shapely.area(polygons) < LEAST_STRAY**2
-    simpler = shapely.simplify(polygons, FREE_TOLERANCE)
+    simpler = shapely.simplify(polygons, 1)
     return np.where(fits, boxes, np.where(shapely.is_valid(simpler), simpler, polygons))

@@ -99,7 +99,7 @@ def footprints(
         target = output_crs(crs, path, scene)
         raster.limit_to(interest := area and area_on(raster, area))
         shapes = zones_on(raster, zones) if zones else {}
-        drafter = Drafter.of(scene, card, min_area, raw)
+        drafter = Drafter.of(scene, card, min_area, raw, threshold)
         method = Method(card, drafter, threshold, bool(mask), bool(probability))
         blocks = blocks_of(scene, card)
         wanted = list(filter(raster.may_have_data, blocks))

@@ -9,6 +9,8 @@ from affine import Affine
 from numpy.typing import NDArray
 from rasterio.features import rasterize
 
+from mansard.imagery.gdal import warning_filters
+
 # GDAL warns of an identity transform, so every grid is offset by this and then put back.
 _SHIFT = 1.0
 
@@ -28,8 +30,10 @@ def burn(
         grid = Affine.translation(window.col_off, window.row_off) @ Affine.scale(*steps)
     shapes, inks = zip(*polygons, strict=True)
     shifted = shapely.transform(shapes, lambda points: points + _SHIFT)
-    rasterize(
-        zip(shifted, inks, strict=True),
-        out=ids,
-        transform=Affine.translation(_SHIFT, _SHIFT) @ grid,
-    )
+    # rasterio hides a warning of its own by changing the filters, which is not safe among threads.
+    with warning_filters:
+        rasterize(
+            zip(shifted, inks, strict=True),
+            out=ids,
+            transform=Affine.translation(_SHIFT, _SHIFT) @ grid,
+        )

@@ -30,7 +30,7 @@ HTTP_OPTIONS = {
     "GDAL_HTTP_MERGE_CONSECUTIVE_RANGES": True,
 }
 
-_warning_filters = threading.Lock()  # catch_warnings changes the whole process's
+warning_filters = threading.Lock()  # catch_warnings changes the whole process's
 
 
 def first_cause(error: BaseException) -> str:
@@ -44,11 +44,13 @@ def first_cause(error: BaseException) -> str:
 
 
 @contextmanager
-def reading(path: Path) -> Iterator[None]:
+def reading(path: Path, among_many: bool = False) -> Iterator[None]:
+    """`among_many` spares GDAL listing a folder of tiles again for each of them."""
+    options = HTTP_OPTIONS | ({"GDAL_DISABLE_READDIR_ON_OPEN": True} if among_many else {})
     try:
         # GDAL otherwise fills the rest of a truncated JPEG with grey.
         with rasterio.Env(
-            GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False, **HTTP_OPTIONS
+            GDAL_ERROR_ON_LIBJPEG_WARNING=True, GDAL_PNG_WHOLE_IMAGE_OPTIM=False, **options
         ):
             yield
     except GDAL_ERRORS as error:
@@ -69,7 +71,7 @@ def open_dataset(source: Path | str, mode: str = "r", **options: Any) -> Any:
     alone = {"GDAL_DISABLE_READDIR_ON_OPEN": "EMPTY_DIR"} if "/vsicurl/" in str(source)[:20] else {}
     with (
         rasterio.Env(**alone),
-        _warning_filters,
+        warning_filters,
         warnings.catch_warnings(action="ignore", category=NotGeoreferencedWarning),
     ):
         return rasterio.open(source, mode, **options)

@@ -89,7 +89,7 @@ class Raster:
     def _dataset(self) -> Iterator[Any]:
         handle = self._handles.get()
         try:
-            with gdal.reading(self.path):
+            with gdal.reading(self.path, among_many=self._given.extent is not None):
                 if handle is None:
                     handle = gdal.open_dataset(self._source)
                     self._resources.callback(handle.close)
@@ -146,6 +146,8 @@ class Raster:
                 valid = dataset.read_masks(self._mask_bands, **where).any(axis=0)
             if self.bands.alpha:
                 valid &= dataset.read(self.bands.alpha, **where) > 0
+        if not self.bands.alpha:
+            valid = self._within(self._given.extent, window, valid)
         if indexes and self.dtype.kind == "f":
             valid &= np.isfinite(values).all(axis=0)
         return values, valid
@@ -207,13 +209,20 @@ class Raster:
 
     def counted(self, box: Box) -> NDArray[np.bool_]:
         """Where there is data within the area."""
-        valid = self.valid(box)
+        own = None if self._area is self._given.extent else self._area
+        return self._within(own, gdal.window_of(box), self.valid(box))
+
+    def _within(self, area: Any, window: Any, valid: NDArray[np.bool_]) -> NDArray[np.bool_]:
+        if area is None:
+            return valid
+        left, top, width, height = window.flatten()
+        outline = shapely.box(left, top, left + width, top + height)
         with self._asking:
-            if self._area is None or self._area.covers(_outline(box)):
+            if area.covers(outline):
                 return valid
-            near = shapely.get_parts(self._area.intersection(_outline(box.grown(1))))
-        inside = np.zeros(box.shape, np.uint8)
-        burn(inside, [(part, 1) for part in near if part.area], gdal.window_of(box))
+            near = shapely.get_parts(area.intersection(outline))
+        inside = np.zeros(valid.shape, np.uint8)
+        burn(inside, [(part, 1) for part in near if part.area], window)
         return np.asarray(valid & inside.view(bool))
 
     def fingerprint(self) -> object:

@@ -81,7 +81,7 @@ def _tile(source: Source, wanted: Sequence[int] | None) -> _Tile | None:
             else gdal.open_dataset(address) as dataset
         ):
             bands = choose_bands(dataset, source.path, wanted)
-            masks = [f"mask,{index}" for index in mask_bands(dataset, bands.indexes) or (1,)]
+            masks = [f"mask,{index}" for index in mask_bands(dataset, bands.indexes)]
             place = dataset.shape, dataset.crs, dataset.transform, dataset.dtypes[0]
     return _Tile(
         source, address, *place, bands, [str(bands.alpha)] if bands.alpha else masks, files
@@ -107,9 +107,13 @@ def _place(tile: _Tile, first: _Tile, grid: Affine) -> tuple[float, ...]:
     return tuple(round(edge) if abs(edge - round(edge)) < GRID_SLACK else edge for edge in edges)
 
 
-def _add_source(band: Element, tile: _Tile, index: str, place: Iterable[float]) -> Element:
+def _add_source(
+    band: Element, tile: _Tile, index: str, place: Iterable[float], kind: str
+) -> Element:
     left, top, right, bottom = place
-    entry = SubElement(band, "ComplexSource", resampling="bilinear")
+    entry = SubElement(band, kind)
+    if (bottom - top, right - left) != tile.shape:
+        entry.set("resampling", "bilinear")
     SubElement(entry, "SourceFilename").text = tile.address
     SubElement(entry, "SourceBand").text = index
     keys, (height, width) = ("xOff", "yOff", "xSize", "ySize"), tile.shape
@@ -126,7 +130,8 @@ def mosaic(sources: list[Source], name: Path, wanted: Sequence[int] | None) -> S
     """On the grid of the finest tile. Where tiles overlap, the later one's data shows."""
     if len(sources) > MAX_TILES:
         raise MansardError(f"{name} has over {MAX_TILES:,} tiles. Map it in parts.")
-    tiles = [tile for source in sources if (tile := _tile(source, wanted))]
+    with gdal.reading(name, among_many=True):
+        tiles = [tile for source in sources if (tile := _tile(source, wanted))]
     if not tiles:
         raise MansardError(f"{name} holds no imagery. Give rasters, or a folder of them.")
     first = tiles[0]
@@ -142,15 +147,20 @@ def mosaic(sources: list[Source], name: Path, wanted: Sequence[int] | None) -> S
     transform = grid @ Affine.translation(*corner.tolist())
     SubElement(root, "GeoTransform").text = ",".join(map(repr, transform.to_gdal()))
     colours = ("Red", "Green", "Blue") if len(first.bands.indexes) == 3 else ("Gray",)
-    for position, colour in enumerate((*colours, "Alpha")):
+    # Masks make GDAL read band by band. Without any, the extent says where there is data.
+    alpha = ["Alpha"] if any(tile.masks for tile in tiles) else []
+    for position, colour in enumerate((*colours, *alpha)):
         band = SubElement(root, "VRTRasterBand", dataType=typename_fwd[dtype_rev[first.dtype]])
         SubElement(band, "ColorInterp").text = colour
         for tile, place in zip(tiles, places.tolist(), strict=True):
             if colour == "Alpha":
-                for index in tile.masks:
-                    SubElement(_add_source(band, tile, index, place), "NODATA").text = "0"
-            else:
-                entry = _add_source(band, tile, str(tile.bands.indexes[position]), place)
+                for index in tile.masks or ["mask,1"]:
+                    entry = _add_source(band, tile, index, place, "ComplexSource")
+                    SubElement(entry, "NODATA").text = "0"
+                continue
+            kind = "ComplexSource" if tile.masks else "SimpleSource"
+            entry = _add_source(band, tile, str(tile.bands.indexes[position]), place, kind)
+            if tile.masks:
                 SubElement(entry, "UseMaskBand").text = "true"
     files = tuple(path for tile in tiles for path in tile.files)
     extent = shapely.simplify(shapely.union_all(shapely.box(*places.T)), 0)

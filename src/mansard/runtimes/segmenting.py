@@ -24,7 +24,7 @@ from mansard.workers import core_count, ordered_map
 # windows on the border between two is predicted twice.
 BLOCK_SCORES = 24_000
 TILE = (2 * BLOCK, 8 * BLOCK)
-SEAM_PROBABILITY = 0.5
+SEAM_PROBABILITY = 0.6  # on val, the lowest that safely cuts under 2% of detached houses
 SURROUNDINGS = 6  # of the model's pixels: wider than a seam
 
 
@@ -45,7 +45,7 @@ class Tile:
     confidence: NDArray[np.float32]
     """The probability of each pixel's class, where that is not the background."""
     scores: dict[int, NDArray[np.float32]] = field(default_factory=dict)
-    """By class id. A class that is unlikely all over the tile may be left out."""
+    """By class id. Good until the next tile. A class that is unlikely all over may be left out."""
     surroundings: Surroundings | None = None
     """Where the model finds seams."""
 

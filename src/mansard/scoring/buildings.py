@@ -88,7 +88,9 @@ class Matcher:
                 data = shapely.to_wkb(shapely.geometrycollections(chunk))
                 self._spool.put(side, shapely.total_bounds(chunk), data)
 
-    def add_tile(self, side: str, tile: Tile, is_building: NDArray[np.uint8]) -> None:
+    def add_tile(
+        self, side: str, tile: Tile, is_building: NDArray[np.uint8], least_confidence: float = 0
+    ) -> None:
         """As `footprints --raw` would outline it. `is_building` is 1 or 0 for each id."""
         wide = tile.surroundings and tile.surroundings._replace(
             ids=np.asarray(cv2.LUT(tile.surroundings.ids, is_building), np.uint8)
@@ -98,7 +100,8 @@ class Matcher:
         )
         inner, rim = find_regions(tile, 1, self._drafter.least_core)
         regions = inner + self._joiners[side].add(tile.box, rim)
-        self.add_polygons(side, self._drafter.draft(regions, np.empty(0, object)).polygons)
+        drafter = replace(self._drafter, least_confidence=least_confidence)
+        self.add_polygons(side, drafter.draft(regions, np.empty(0, object)).polygons)
 
     def count_only(self, box: Box, counted: NDArray[np.bool_]) -> None:
         self._ignored.extend(unseen_ground(box, seen_ground(box, counted)))

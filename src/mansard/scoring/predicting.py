@@ -10,6 +10,7 @@ import cv2
 import numpy as np
 import shapely
 
+from mansard.aerial.drafting import least_confidence
 from mansard.classes import IGNORED, ClassTable, background_of, ids_by_key, name_key
 from mansard.datasets.area import Within
 from mansard.datasets.dataset import Ids, OpenSample, Sample
@@ -83,7 +84,9 @@ def by_model(
                 for tile in tiles:
                     write(tile.box, np.asarray(cv2.LUT(tile.ids, lookup), np.uint8)[None])
                     if matcher:
-                        matcher.add_tile(PREDICTION, tile, is_building(classes)[lookup])
+                        matcher.add_tile(
+                            PREDICTION, tile, is_building(classes)[lookup], least_confidence(card)
+                        )
 
         if math.prod(image.shape) <= MAX_HELD_PIXELS:
             ids = np.empty(image.shape, np.uint8)

@@ -7,6 +7,7 @@ from torch.nn import functional
 from mansard.training.seams import SEAM, UNSURE
 
 UNSURE_WEIGHT = 0.2
+SEAM_BOOST = 4  # a wall is cut only if all of it is found, so a miss costs more
 
 
 def definite(meanings: Tensor) -> Tensor:
@@ -47,6 +48,8 @@ def seam_loss(logits: Tensor, seams: Tensor, counted: Tensor) -> Tensor:
     """Cross-entropy plus soft Dice, which keeps so rare a class alive. Logits are (N, 1, H, W)."""
     logits, truth = logits[:, 0].float(), (seams == SEAM).float()
     weights = torch.where(seams == UNSURE, UNSURE_WEIGHT, 1) * counted
-    entropy = functional.binary_cross_entropy_with_logits(logits, truth, weights)
+    entropy = functional.binary_cross_entropy_with_logits(
+        logits, truth, weights * (1 + SEAM_BOOST * truth)
+    )
     found = logits.sigmoid() * weights
     return entropy + 1 - (2 * (found * truth).sum() + 1) / (found + truth * weights).sum().add(1)

@@ -10,7 +10,7 @@ from mansard.training.losses import definite, seam_loss, segmentation_loss
 from mansard.training.mask_losses import Truths, mask_loss
 from mansard.training.recipe import Recipe
 
-SEAM_WEIGHT = 0.25
+SEAM_WEIGHT = 0.5
 
 
 class Objective:

@@ -12,8 +12,9 @@ from mansard.training.scenes import Labelled
 
 NO_SEAM, SEAM, UNSURE = range(3)
 HOUSE_M2 = (35, 350)
-LEAST_FILL = 0.75  # of its rectangle, for a house to be repeated as a terrace
-TERRACES = 3
+NARROWEST_METRES = 5
+LEAST_FILL = 0.65  # of its rectangle, for a house to be repeated as a terrace
+TERRACES = 4
 
 Instances = NDArray[Any]
 """A number for each building, and 0 for the ground: float32 (H, W), which OpenCV can filter."""
@@ -35,26 +36,35 @@ def _repeat_house(
     house = (instances == number).view(np.uint8)
     if not house.any():
         return
-    corners = cv2.boxPoints(cv2.minAreaRect(cv2.findNonZero(house)))
-    sides = sorted(np.diff(corners[:3], axis=0), key=lambda side: float(np.hypot(*side)))
-    if house.sum() < LEAST_FILL * np.prod(np.hypot(*np.transpose(sides)) + 1):
+    centre, size, degrees = cv2.minAreaRect(cv2.findNonZero(house))
+    if house.sum() < LEAST_FILL * (size[0] + 1) * (size[1] + 1):
         return
-    step = sides[random.random() < 0.25] * random.choice([-1, 1]) * random.uniform(0.8, 1)
+    along = int((size[0] > size[1]) != (random.random() < 0.35))
+    turn = np.radians(degrees + 90 * along)
+    # Mostly a slice from the middle of the roof, so that no strip of ground gives the wall away.
+    width = max(size[along] * random.uniform(0.5, 0.95), NARROWEST_METRES / metres)
+    step = np.array([np.cos(turn), np.sin(turn)]) * width * random.choice([-1, 1])
     rows, columns = cv2.dilate(house, _square(round(2 / metres))).nonzero()
+    past = (np.column_stack([columns, rows]) - centre) @ step / width
+    rows, columns = (axis[np.abs(past) <= width / 2 + 0.7] for axis in (rows, columns))
     pixels, is_roof = crop[rows, columns], house[rows, columns] > 0
+    own = instances.max() + 1
     for place in range(1, int(random.integers(2, 6))):
         across, down = np.rint(step * place).astype(int)
         y, x = rows + down, columns + across
         free = (np.minimum(y, x) >= 0) & (np.maximum(y, x) < len(crop))
-        free[free] = (instances[y[free], x[free]] == 0) & (crop[y[free], x[free], 3] != IGNORED)
+        under = instances[y[free], x[free]]
+        is_own = ((under == number) | (under >= own)) & is_roof[free]
+        free[free] = ((under == 0) | is_own) & (crop[y[free], x[free], 3] != IGNORED)
         if (free & is_roof).sum() < 0.6 * is_roof.sum():
             return
-        copy = pixels.copy()
-        gain = 1.5 ** random.uniform(-1, 1) * 1.15 ** random.uniform(-1, 1, 3)
-        copy[is_roof, :3] = (copy[is_roof, :3] * gain).clip(0, 255)
+        copy, roofing = pixels.copy(), pixels[is_roof, :3].astype(np.float32)
+        colour = random.uniform(60, 210) * 1.25 ** (random.uniform(-1, 1, 3) * random.random())
+        roofing += (colour - roofing.mean(axis=0)) * random.uniform(0.3, 1)
+        copy[is_roof, :3] = roofing.clip(0, 255)
         crop[y[free], x[free]] = copy[free]
         roof = free & is_roof
-        instances[y[roof], x[roof]] = instances.max() + 1
+        instances[y[roof], x[roof]] = own + place
 
 
 def find_seams(
