@@ -17,16 +17,18 @@ format: .venv/installed
 	.venv/bin/ruff format .
 
 benchmark: .venv/installed .venv-peers/installed
-	.venv/bin/python -m pip install --quiet monai buildingregulariser
 	.venv/bin/python benchmarks/footprints.py $(DATA)/massachusetts --geoai-python .venv-peers/bin/python
 	.venv/bin/python benchmarks/region.py $(DATA)/massachusetts
-	.venv/bin/python benchmarks/outlines.py $(DATA)/massachusetts
+	.venv/bin/python benchmarks/rasters.py $(DATA)/massachusetts
 	.venv/bin/python benchmarks/footprint_accuracy.py $(DATA)
-	.venv/bin/python benchmarks/scoring.py
 	.venv/bin/python benchmarks/training.py $(DATA)
 	.venv/bin/python benchmarks/convert.py $(DATA)/labelmefacade --labelme-python .venv-peers/bin/python
 	.venv/bin/python benchmarks/mask2former.py
 	.venv/bin/python benchmarks/survey.py $(DATA)/panoramas
+	@# Last, as they bring GeoPandas, which pyogrio then imports at every start.
+	.venv/bin/python -m pip install --quiet monai buildingregulariser
+	.venv/bin/python benchmarks/scoring.py
+	.venv/bin/python benchmarks/outlines.py $(DATA)/massachusetts
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv

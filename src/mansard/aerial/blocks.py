@@ -4,7 +4,7 @@ import io
 import threading
 from collections.abc import Generator
 from contextlib import closing
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,9 @@ from mansard.runtimes.loading import Device, shared_predictor
 from mansard.runtimes.predictor import Predictor
 from mansard.runtimes.segmenting import Tile, segment_block
 from mansard.tiling import Box
+from mansard.workers import core_count, ordered_map
+
+MAX_THREADS = 4
 
 
 @dataclass(frozen=True)
@@ -59,12 +62,18 @@ def patch_of(tile: Tile, method: Method) -> Patch:
     return Patch(box, seen, finds, tile.ids if method.keeps_ids else None, probabilities)
 
 
+def _kept_scores(tile: Tile, method: Method) -> dict[int, Any]:
+    wanted = tile.scores if method.keeps_probabilities else {}
+    return {class_id: plane.astype(np.float16) for class_id, plane in wanted.items()}
+
+
 def map_block(
     scene: Scene, predictor: Predictor, method: Method, block: Box
 ) -> Generator[Patch, None, None]:
     with closing(segment_block(scene, predictor, method.card, block, method.threshold)) as tiles:
-        for tile in tiles:
-            yield patch_of(tile, method)
+        threads = min(core_count(), MAX_THREADS)
+        lasting = (replace(tile, scores=_kept_scores(tile, method)) for tile in tiles)
+        yield from ordered_map(lambda tile: patch_of(tile, method), lasting, threads, threads)
 
 
 @dataclass(frozen=True)

@@ -4,13 +4,19 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
 
+import cv2
 import numpy as np
 import openvino as ov
 from numpy.typing import NDArray
 
 from mansard.errors import MansardError
 from mansard.models.card import Card
-from mansard.runtimes.openvino_graph import from_pixels_to_probabilities, join_weighted_rows
+from mansard.runtimes.openvino_graph import (
+    from_pixels,
+    join_weighted_rows,
+    to_coarse_logits,
+    to_probabilities,
+)
 from mansard.workers import core_count
 
 MAX_STREAMS = 4  # each holds a window's activations; further cores join these streams
@@ -18,6 +24,17 @@ MAX_STREAMS = 4  # each holds a window's activations; further cores join these s
 
 def has_bfloat16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _two_classes(logits: NDArray[np.float32], side: int) -> NDArray[np.float32]:
+    """Coarse logits to probabilities. A softmax of two is the sigmoid of their difference."""
+    planes = np.empty((len(logits), side, side), np.float32)
+    for plane, against in zip(planes[1:], [logits[0] - logits[1], *-logits[2:]], strict=True):
+        cv2.exp(cv2.resize(against, (side, side), plane), plane)
+        plane += 1
+        np.reciprocal(plane, out=plane)
+    np.subtract(1, planes[1], out=planes[0])
+    return planes[None]
 
 
 class OpenVinoPredictor:
@@ -38,8 +55,10 @@ class OpenVinoPredictor:
                 )
             graph.reshape([1, 3, window, window])
             join_weighted_rows(graph)
+            coarse = to_coarse_logits(graph) if len(card.classes) == 2 else None
+            self._is_coarse = coarse is not None
             compiled = core.compile_model(
-                from_pixels_to_probabilities(graph, card),
+                from_pixels(to_probabilities(graph) if coarse is None else coarse, card),
                 "CPU",
                 {
                     "INFERENCE_PRECISION_HINT": precision,
@@ -65,11 +84,11 @@ class OpenVinoPredictor:
             self._idle.put((request, *buffers))
 
     def __call__(self, windows: NDArray[np.uint8]) -> NDArray[np.float32]:
-        request, pixels, probabilities = slot = self._idle.get()
+        request, pixels, output = slot = self._idle.get()
         try:
             pixels[:] = windows
             request.start_async()
             request.wait()
-            return probabilities.copy()
+            return _two_classes(output[0], windows.shape[1]) if self._is_coarse else output.copy()
         finally:
             self._idle.put(slot)

@@ -29,11 +29,27 @@ def join_weighted_rows(graph: Any) -> None:
             node.output(0).replace(opset13.unsqueeze(sums, 1).output(0))
 
 
-def from_pixels_to_probabilities(graph: Any, card: Card) -> Any:
-    classes, *seams = (result.input_value(0) for result in graph.get_results())
+def _logits(graph: Any) -> list[Any]:
+    return [result.input_value(0) for result in graph.get_results()]
+
+
+def to_probabilities(graph: Any) -> Any:
+    classes, *seams = _logits(graph)
     planes = [opset13.softmax(classes, 1), *map(opset13.sigmoid, seams)]
-    joined = opset13.concat(planes, 1) if seams else planes[0]
-    steps = PrePostProcessor(ov.Model([joined], graph.get_parameters()))
+    return ov.Model([opset13.concat(planes, 1) if seams else planes[0]], graph.get_parameters())
+
+
+def to_coarse_logits(graph: Any) -> Any | None:
+    """Without the closing upsampling, if it has one. OpenVINO is slow at it with few channels."""
+    nodes = [output.get_node() for output in _logits(graph)]
+    if any(node.get_type_name() != "Interpolate" for node in nodes):
+        return None
+    coarse = opset13.concat([node.input_value(0) for node in nodes], 1)
+    return ov.Model([coarse], graph.get_parameters())
+
+
+def from_pixels(graph: Any, card: Card) -> Any:
+    steps = PrePostProcessor(graph)
     steps.input().tensor().set_element_type(ov.Type.u8).set_layout(ov.Layout("NHWC"))
     steps.input().model().set_layout(ov.Layout("NCHW"))
     normalise = steps.input().preprocess().convert_element_type(ov.Type.f32)
