@@ -12,8 +12,11 @@ from scenes import iou, write
 import mansard
 from mansard import MansardError
 from mansard.aerial.synthetic import make_suburb
+from mansard.datasets.reading import read_dataset
+from mansard.datasets.splitting import for_training
 from mansard.runtimes.loading import load_predictor, open_model
 from mansard.runtimes.pytorch import TorchPredictor, network_of
+from mansard.scoring.splits import validate
 
 
 @pytest.fixture(scope="module")
@@ -56,11 +59,16 @@ def test_pytorch_and_the_shipped_runtime_agree(suburb, device):
 
 
 def test_the_bundled_model_scores_as_its_card_says(tmp_path, shared_data):
-    data = shared_data / "massachusetts"
-    result = mansard.evaluate(data, tmp_path, model="buildings", split="val")
-    card = open_model("buildings").card
-    assert result.scores.miou == pytest.approx(card.validation["miou"], abs=0.003)
-    assert "not comparable" in result.caveat
+    for path in (shared_data / "inria").glob("*/austin*"):
+        (tmp_path / path.parent.name).mkdir(exist_ok=True)
+        shutil.copy(path, tmp_path / path.parent.name)
+    datasets = map(read_dataset, (shared_data / "massachusetts", tmp_path))
+    val = [sample for dataset in datasets for sample in for_training(dataset, 0)[1]]
+    model = open_model("buildings")
+    card, predictor = model.card, load_predictor(model, "cpu", model.card.window)
+    scores = validate(val, card.classes, predictor, card).scores
+    assert scores.miou == pytest.approx(card.validation["miou"], abs=0.003)
+    assert "not comparable" in card.validation["caveat"]
     assert "Mnih" in card.terms
 
 

@@ -26,6 +26,7 @@ def test_fine_tuning_on_a_town_improves_the_model(tmp_path, monkeypatch, command
     monkeypatch.chdir(tmp_path)
     Path("town").mkdir()
     suburb = make_suburb(blocks=(5, 3), seed=2)
+    suburb.image[:] = 255 - suburb.image  # a town unlike any that the bundled model knows
     suburb.save(Path("town/ortho.tif"))
     with rasterio.open("town/ortho.tif") as raster:
         crs, (west, south, east, north) = raster.crs.to_wkt(), raster.bounds

@@ -130,17 +130,21 @@ class Blend:
         self._windows = windows
         self._top, self._left = rows[0].start, columns[0].start
         self._sums = np.zeros((classes, 0, columns[-1].stop - self._left), np.float32)
-        self._buffer = self._spare = self._sums
+        self._buffer = self._sums
 
     def _add_row(self, row: Span, keep_from: int) -> None:
         top = min(keep_from, row.start)
-        kept = self._sums[:, top - self._top :]
-        # Two buffers take turns, as fresh memory costs more than the sums do.
-        buffer, self._spare = self._spare, self._buffer
-        if buffer.shape[1] < row.stop - top:
-            buffer = np.empty((len(kept), 3 * (row.stop - top) // 2, kept.shape[2]), np.float32)
-        self._buffer, self._sums = buffer, buffer[:, : row.stop - top]
-        self._sums[:, : kept.shape[1]], self._sums[:, kept.shape[1] :] = kept, 0
+        kept, drop = self._sums[:, top - self._top :], top - self._top
+        # The buffer is used again, as fresh memory costs more than the sums do.
+        if self._buffer.shape[1] < row.stop - top:
+            shape = len(kept), 3 * (row.stop - top) // 2, kept.shape[2]
+            self._buffer, drop = np.empty(shape, np.float32), max(kept.shape[1], 1)
+        self._sums = self._buffer[:, : row.stop - top]
+        # In steps that do not overlap, or NumPy would copy it all aside first.
+        for start in range(0, kept.shape[1], drop) if drop else ():
+            for plane, part in zip(self._sums, kept[:, start : start + drop], strict=True):
+                plane[start : start + len(part)] = part
+        self._sums[:, kept.shape[1] :] = 0
         self._top = top
         for column in self._columns:
             if (window := next(self._windows)) is not None:

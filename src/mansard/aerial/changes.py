@@ -15,7 +15,7 @@ NEW, DEMOLISHED, ALTERED, UNCHANGED = KINDS = ("new", "demolished", "altered", "
 LEAST_SHARED = 0.25  # of the smaller of two outlines, for them to be one building
 LEAST_ALTERED = 0.1
 LEAST_SEEN = 0.9
-LEAST_CONFIDENCE = 0.75
+LEAST_CONFIDENCE = 0.8  # on val, most outlines below this are false
 LEAST_PAIRS, MOST_SHIFT_METRES = 10, 6
 
 Floats = NDArray[np.float64]
