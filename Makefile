@@ -19,7 +19,8 @@ format: .venv/installed
 benchmark: .venv/installed .venv-peers/installed
 	.venv/bin/python benchmarks/footprints.py $(DATA)/massachusetts --geoai-python .venv-peers/bin/python
 	.venv/bin/python benchmarks/region.py $(DATA)/massachusetts
-	.venv/bin/python benchmarks/rasters.py $(DATA)/massachusetts
+	.venv/bin/python benchmarks/commands.py $(DATA)
+	.venv/bin/python benchmarks/accuracy.py $(DATA)
 	.venv/bin/python benchmarks/footprint_accuracy.py $(DATA)
 	.venv/bin/python benchmarks/training.py $(DATA)
 	.venv/bin/python benchmarks/convert.py $(DATA)/labelmefacade --labelme-python .venv-peers/bin/python

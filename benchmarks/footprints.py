@@ -1,12 +1,13 @@
-"""Time `mansard footprints` beside geoai, and see how its memory grows. Linux or macOS.
+"""Time `mansard footprints` beside geoai and a plain ONNX Runtime loop. Linux or macOS.
 
-Both run as whole processes, from start-up to files on disk, on a mosaic of the densest
+All run as whole processes, from start-up to files on disk, on a mosaic of the densest
 hole-free tiles of Massachusetts Buildings.
 """
 
 import argparse
 import itertools
 import statistics
+import sys
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
@@ -82,23 +83,28 @@ def main():
         ]
         ours += ["-o", folder / "out.gpkg", "--mask", folder / "out.tif"]
         peer = [arguments.geoai_python, Path(__file__).with_name("geoai_peer.py"), folder]
+        plain = [sys.executable, Path(__file__).with_name("onnx_peer.py"), folder]
         measure(peer)
-        peer_runs, our_runs, call_runs = [], [], []
+        measure(plain)
+        peer_runs, our_runs, call_runs, plain_runs = [], [], [], []
         for _ in range(arguments.runs):
             peer_runs.append(measure([*peer, town]))
             call_runs.append((float((folder / "seconds").read_text()), peer_runs[-1][1]))
             our_runs.append(measure([*ours, town]))
+            plain_runs.append(measure([*plain, town]))
         large_run = measure([*ours, large])
         help_seconds = statistics.median(measure([*MANSARD, "--help"])[0] for _ in range(9))
 
     print("| | Mpx | seconds | Mpx/s | peak MB |\n| --- | --- | --- | --- | --- |")
     peer_seconds, _ = report("geoai, whole process, mask only", peer_runs, TILES_ACROSS)
     call_seconds, _ = report("geoai, the call alone", call_runs, TILES_ACROSS)
+    plain_seconds, _ = report("ONNX Runtime, whole process, mask only", plain_runs, TILES_ACROSS)
     seconds, memory = report("Mansard, whole command, mask and polygons", our_runs, TILES_ACROSS)
     _, large_memory = report("Mansard, ten times the area", [large_run], TILES_ACROSS_LARGE)
     print(
         f"\nMansard is {peer_seconds / seconds:.1f} times as fast as geoai's process, and "
         f"{call_seconds / seconds:.1f} times as fast as its call.\n"
+        f"It is {plain_seconds / seconds:.1f} times as fast as the ONNX Runtime loop.\n"
         f"Peak memory changes by {large_memory / memory - 1:+.0%} at ten times the area.\n"
         f"`mansard --help` takes {help_seconds:.3f} s."
     )

@@ -18,17 +18,21 @@ from timing import MANSARD, measure
 SIZE = (15_520, 7_760)
 
 
-def prepare(sources, folder, count):
+def write_panoramas(sources, folder, count):
     import cv2
     import numpy as np
 
-    save_checkpoint(folder / "checkpoint")
-    (folder / "photos").mkdir()
+    folder.mkdir()
     grain = np.random.default_rng(0).integers(0, 6, (SIZE[1] // 8, SIZE[0], 1), np.uint8)
     grain = np.tile(grain, (8, 1, 3))
     for index, source in zip(range(count), itertools.cycle(sources)):
         large = cv2.add(cv2.resize(cv2.imread(str(source)), SIZE), grain)
-        cv2.imwrite(str(folder / "photos" / f"{index}.jpg"), large, (cv2.IMWRITE_JPEG_QUALITY, 92))
+        cv2.imwrite(str(folder / f"{index}.jpg"), large, (cv2.IMWRITE_JPEG_QUALITY, 92))
+
+
+def prepare(sources, folder, count):
+    save_checkpoint(folder / "checkpoint")
+    write_panoramas(sources, folder / "photos", count)
 
 
 def main():

@@ -32,7 +32,7 @@ def train(folder, name, output="model", **options):
     )
 
 
-@pytest.mark.parametrize("recipe", ["street", "hg-mask2former-cpu"])
+@pytest.mark.parametrize("recipe", ["quick", "hg-mask2former-cpu"])
 def test_it_learns_on_a_frozen_backbone_that_is_stored_once(tmp_path, monkeypatch, recipe):
     encoded, encode = [], loop.Stepper.encode
     monkeypatch.setattr(loop.Stepper, "encode", lambda *a: encoded.append(1) or encode(*a))

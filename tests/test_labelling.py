@@ -22,7 +22,9 @@ from PIL import Image
 import mansard
 from mansard import MansardError
 from mansard.datasets.reading import read_dataset
+from mansard.datasets.shapes import paint
 from mansard.labelling import sam
+from mansard.labelling.outlines import outline
 from mansard.labelling.ranking import rank
 from mansard.labelling.refining import outline_prompts, snap
 
@@ -202,3 +204,13 @@ def test_a_fully_labelled_site_needs_no_model(tmp_path, monkeypatch, four_views)
     ).viewpoints
     assert around.shares == pytest.approx({"background": 0, "kiln": 0.75, "tree": 0.25}, abs=0.003)
     assert (around.source, flat.source, flat.green_view) == ("labels", "labels", 0.5)
+
+
+def test_a_large_photos_polygons_reach_its_edges_and_keep_its_pixels():
+    ids = np.zeros((2400, 4500), np.uint8)
+    ids[1000:], ids[700:1500, 3000:3600] = 1, 2
+    names = ["sky", "road", "car"]
+    shapes = outline(ids, names, None)
+    painted = np.asarray(paint(shapes, [names.index(s.label) + 1 for s in shapes], ids.shape))
+    assert painted.all()
+    assert (painted - 1 == ids).mean() > 0.995

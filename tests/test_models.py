@@ -1,6 +1,7 @@
 """The model folder, and the bundled model on generated and real scenes."""
 
 import json
+import re
 import shutil
 
 import cv2
@@ -9,7 +10,6 @@ import pytest
 import torch
 from scenes import iou, write
 
-import mansard
 from mansard import MansardError
 from mansard.aerial.synthetic import make_suburb
 from mansard.datasets.reading import read_dataset
@@ -25,10 +25,11 @@ def suburb():
 
 
 def test_the_demo_finds_the_buildings_and_says_that_they_are_synthetic(tmp_path, command):
-    assert "synthetic" in command("demo", "-o", tmp_path).stdout
-    result = mansard.demo(tmp_path, overwrite=True)
-    assert result.footprints.count == pytest.approx(result.planted, rel=0.1)
-    assert cv2.imread(str(result.picture)).shape[2] == 3
+    printed = command("demo", "-o", tmp_path).stdout
+    counts = re.search(r"synthetic\. It has (\d+) buildings, and Mansard outlined (\d+)", printed)
+    assert int(counts[2]) == pytest.approx(int(counts[1]), rel=0.1)
+    pictures = [cv2.imread(path) for path in re.findall(r"Picture: (.*)", printed)]
+    assert [picture.std() > 20 for picture in pictures] == [True, True]
 
 
 def test_the_same_ground_cropped_differently_gives_nearly_the_same_mask(tmp_path, find, suburb):

@@ -155,10 +155,17 @@ def crops_of(setup, card, memory=2**30, **settings):
     return Crops(scenes, Recipe(**settings), card, seed=0)
 
 
-@pytest.mark.parametrize("crop", [64, 192])
-def test_crops_keep_labels_on_their_pixels_and_ignore_no_data(setup, red_roofs, crop):
+@pytest.mark.parametrize(
+    "own",
+    [
+        {"crop": 64},
+        {"crop": 192},
+        {"crop": 96, "tilt": 40, "tumble_chance": 0.5, "mix_chance": 0.5},
+    ],
+)
+def test_crops_keep_labels_on_their_pixels_and_ignore_no_data(setup, red_roofs, own):
     card = open_folder(red_roofs).card
-    settings = {"crop": crop, "zoom": 1.3, "quarter_turns": True, "patch_chance": 0.5}
+    settings = own | {"zoom": 1.3, "quarter_turns": True, "patch_chance": 0.5}
     held, windowed = (crops_of(setup, card, memory, **settings) for memory in (2**30, 0))
     images, ids, _ = (np.stack(part) for part in zip(*(held[i] for i in range(20)), strict=True))
     assert np.array_equal(images[7], windowed[7][0])

@@ -1,6 +1,7 @@
 """Training and scoring on photos, and on sets that label different classes."""
 
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -12,8 +13,12 @@ import mansard
 from mansard import MansardError
 from mansard.datasets.reading import read_dataset
 from mansard.datasets.relabelling import pooled
+from mansard.models.card import Architecture, Card, Scale
+from mansard.training.crops import Crops
 from mansard.training.losses import segmentation_loss
 from mansard.training.meanings import Meanings
+from mansard.training.recipe import Recipe
+from mansard.training.scenes import Scenes
 
 RECIPE = """
 network = "segformer"
@@ -120,3 +125,32 @@ def test_a_set_with_no_background_may_have_painted_over_what_it_does_not_label(t
     road = meanings.lookup(coarse.samples[0])[1]
     assert meanings.credit[road].tolist() == pytest.approx([0, 1, 0.7])
     assert meanings.drawn_as[road] == 1
+
+
+def street_crops(folder, **settings):
+    """Of photos in which a car is a speck beside a hedge."""
+    for index in range(3):
+        save(folder / f"{index}.jpg", np.full((256, 256, 3), 110 + index, np.uint8))
+        corners = {"road": (0, 255), "hedge": (0, 30), "car": (200, 212)}
+        shapes = [shape(name, points=[(a, a), (b, b)]) for name, (a, b) in corners.items()]
+        write_labelme(folder / f"{index}.json", shapes, image=False)
+    dataset = read_dataset(folder)
+    classes = [replace(c, role="green" if c.name == "hedge" else None) for c in dataset.classes]
+    card = Card(
+        architecture=Architecture(name="quick"), classes=classes, scale=Scale(short_side=256)
+    )
+    crops = Crops(Scenes([dataset.samples], card, 2**30), Recipe(crop=64, **settings), card, 0)
+    pixels, ids, _ = map(np.stack, zip(*(crops[index] for index in range(150)), strict=True))
+    return pixels, {entry.name: ids == entry.id for entry in classes}
+
+
+def test_rare_classes_can_be_shown_more_often(tmp_path):
+    plain, favoured = (street_crops(tmp_path, rare_chance=chance)[1]["car"] for chance in (0, 1))
+    assert favoured.sum() > 2 * plain.sum() > 0
+
+
+def test_a_generated_lawn_lies_in_the_foreground_and_has_the_green_class(tmp_path):
+    pixels, masks = street_crops(tmp_path, lawn_chance=1)
+    assert masks["hedge"][:, -1].all()
+    assert masks["hedge"][:, 0].mean() < 0.1
+    assert (pixels[:, -1, :, 1] > pixels[:, -1, :, 2]).mean() > 0.99

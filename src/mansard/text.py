@@ -9,7 +9,6 @@ from collections.abc import Iterable, Mapping, Sequence, Set
 from pathlib import Path
 from typing import Any
 
-from bs4.dammit import UnicodeDammit
 from pydantic import ValidationError
 
 from mansard.errors import MansardError
@@ -20,6 +19,8 @@ MAX_HEADING_ROW = 30
 
 
 def read_text(path: Path, max_bytes: int) -> str:
+    from bs4.dammit import UnicodeDammit  # slow to import, and most commands read no text
+
     try:
         if path.stat().st_size > max_bytes:
             limit = (

@@ -23,7 +23,7 @@ DECIMALS = 4  # of a pixel, which keeps a wall that ran along pixels exactly whe
 
 
 def least_confidence(card: Card, threshold: float = 0.5) -> float:
-    """For a watershed, a region that barely passes has no core. On val, 1 of 139 such was real."""
+    """For a watershed, a region that barely passes has no core, and it is seldom a building."""
     return threshold + (1 - threshold) / 4 if card.has_seams and len(card.classes) == 2 else 0
 
 

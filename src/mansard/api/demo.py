@@ -6,7 +6,7 @@ from pathlib import Path
 from mansard.aerial.synthetic import make_suburb
 from mansard.api.arguments import AnyPath, as_path
 from mansard.api.footprints import Footprints, footprints
-from mansard.api.survey import Survey, survey
+from mansard.api.survey import MASKS, Survey, survey
 from mansard.imagery.staging import (
     refuse_to_replace,
     refuse_to_replace_folder,
@@ -14,8 +14,8 @@ from mansard.imagery.staging import (
     staged_folder,
     writing,
 )
-from mansard.report.overlay import overlay_png
-from mansard.runtimes.loading import Device
+from mansard.report.overlay import overlay_png, survey_png
+from mansard.runtimes.loading import Device, open_model
 from mansard.street.synthetic import write_street
 
 
@@ -26,14 +26,15 @@ class Demo:
     footprints: Footprints
     picture: Path
     survey: Survey
+    survey_picture: Path
 
 
 def demo(
     output: AnyPath = "mansard-demo", *, device: Device = "auto", overwrite: bool = False
 ) -> Demo:
     """Find the buildings of a synthetic suburb, and survey a synthetic street. Needs no network."""
-    names = ("synthetic-scene.tif", "footprints.gpkg", "footprints.png")
-    scene, layer, picture = paths = [as_path(output) / name for name in names]
+    names = ("synthetic-scene.tif", "footprints.gpkg", "footprints.png", "survey.png")
+    scene, layer, picture, street_picture = paths = [as_path(output) / name for name in names]
     for path in paths:
         refuse_to_replace(path, overwrite)
     photos, site = as_path(output) / "synthetic-street", as_path(output) / "survey"
@@ -50,4 +51,8 @@ def demo(
     with staged_folder(photos) as draft, writing(photos):
         write_street(draft)
     surveyed = survey(photos, site, device=device, overwrite=overwrite)
-    return Demo(scene, suburb.count, found, picture, surveyed)
+    point = surveyed.viewpoints[len(surveyed.viewpoints) // 2]
+    shown = photos / point.image, site / MASKS / f"{point.name}.png"
+    with staged(street_picture) as draft, writing(street_picture):
+        draft.write_bytes(survey_png(*shown, point.shares, open_model("street").card.classes))
+    return Demo(scene, suburb.count, found, picture, surveyed, street_picture)

@@ -65,7 +65,8 @@ def train(
     # Before PyTorch is imported, so that a fault in the data is named at once.
     data = [read_dataset(path, as_name(classes), gsd, as_name(area)) for path in as_paths(datasets)]
 
-    from mansard.training.job import Job, train_network, write_model
+    from mansard.training.finishing import write_model
+    from mansard.training.job import Job, train_network
     from mansard.training.processes import from_first_process
     from mansard.training.run import Run
 

@@ -23,5 +23,6 @@ def demo(**arguments: Any) -> None:
         f"The street is synthetic too. From {len(result.survey.viewpoints)} panoramas, it is "
         f"{result.survey.shares['building']:.0%} building and "
         f"{result.survey.shares['sky']:.0%} sky.\n"
+        f"Picture: {result.survey_picture}\n"
         f"Page: {result.survey.report}"
     )

@@ -3,6 +3,7 @@
 import math
 import tempfile
 import threading
+import warnings
 from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from functools import lru_cache
@@ -17,6 +18,7 @@ import shapely
 from affine import Affine
 from numpy.typing import NDArray
 from rasterio.enums import Resampling
+from rasterio.errors import NodataShadowWarning
 
 from mansard.imagery import gdal
 from mansard.imagery.bands import choose_bands, mask_bands, with_plain_pixels
@@ -27,6 +29,9 @@ from mansard.tiling import Box
 from mansard.workers import core_count
 
 STRETCH_SAMPLES = 500_000
+
+# It says that alpha goes unread, which here it does not.
+warnings.filterwarnings("ignore", category=NodataShadowWarning, module=__name__)
 
 
 class Raster:

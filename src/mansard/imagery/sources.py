@@ -115,6 +115,8 @@ def _add_source(
     if (bottom - top, right - left) != tile.shape:
         entry.set("resampling", "bilinear")
     SubElement(entry, "SourceFilename").text = tile.address
+    # Its place is known, and reading a CRS takes longer than decoding a small tile.
+    SubElement(SubElement(entry, "OpenOptions"), "OOI", key="@GEOREF_SOURCES").text = "PAM"
     SubElement(entry, "SourceBand").text = index
     keys, (height, width) = ("xOff", "yOff", "xSize", "ySize"), tile.shape
     rectangles = {

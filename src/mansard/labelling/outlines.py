@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from rasterio.features import sieve
 
 from mansard.datasets.shapes import Shape, paint
+from mansard.imagery.photo import fitted, resized_ids
 
 Mask = NDArray[np.uint8]
 Ring = NDArray[np.int32]
@@ -18,6 +19,7 @@ TOLERANCE = 0.003  # of the image's longer side
 SPECK = 4e-4  # of its area
 LEAST_AGREEMENT = 0.985
 TRIES = 4
+MAX_SIDE = 2048  # at which even the last try's tolerance is about a pixel
 
 
 def outer_rings(region: NDArray[np.bool_], offset: tuple[int, int] = (0, 0)) -> list[Ring]:
@@ -90,7 +92,9 @@ def _to_edges(
 
 def outline(ids: Mask, names: list[str], undrawn: int | None) -> list[Shape]:
     """The simplest polygons that keep nearly every pixel. `undrawn` is the background's id."""
-    size = (ids.shape[0], ids.shape[1])
+    whole = (ids.shape[0], ids.shape[1])
+    size = fitted(whole, MAX_SIDE)
+    ids = resized_ids(ids, size)
     for attempt in range(TRIES):
         tolerance, speck = TOLERANCE * max(size) / 2**attempt, int(SPECK * ids.size / 3**attempt)
         drawn = _outline(ids, names, undrawn, tolerance, speck)
@@ -101,4 +105,6 @@ def outline(ids: Mask, names: list[str], undrawn: int | None) -> list[Shape]:
             >= LEAST_AGREEMENT
         ):
             break
-    return shapes
+    # From first pixel to last, so that points on the image's edges stay on them.
+    zoom = np.subtract(whole, 1)[::-1] / np.maximum(np.subtract(size, 1), 1)[::-1]
+    return [Shape(shape.label, shape.kind, (shape.points * zoom).round()) for shape in shapes]

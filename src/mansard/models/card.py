@@ -67,6 +67,8 @@ class Card(Record):
     overlap: int = Field(default=64, ge=0)
     bfloat16: bool = False
     """Whether the network was found to keep its answers in bfloat16."""
+    int8: bool = False
+    """Whether it was found to keep its scores in INT8, for which the folder then holds ranges."""
     recipe: dict[str, Any] = {}
     training_data: tuple[Source, ...] = ()
     training: dict[str, Any] = {}

@@ -16,7 +16,8 @@ from mansard.text import first_fault
 CARD = "model.json"
 WEIGHTS = "weights.safetensors"
 ONNX = "model.onnx"
-FILES = (CARD, WEIGHTS, ONNX, "LICENSE")
+RANGES = "int8.npz"
+FILES = (CARD, WEIGHTS, ONNX, RANGES, "LICENSE")
 BUNDLED = Path(__file__).parent / "bundled"
 MAX_CARD_BYTES = 16 * 2**20
 
@@ -47,7 +48,7 @@ class Model:
 
     def digest(self, *settings: object) -> str:
         """Of this release, the model and those settings: all that a stored result depends on."""
-        files = [path for name in (WEIGHTS, ONNX) if (path := self.folder / name).exists()]
+        files = [path for name in (WEIGHTS, ONNX, RANGES) if (path := self.folder / name).exists()]
         return digest_of(files, __version__, self.card, *settings)
 
 

@@ -9,6 +9,7 @@ from mansard.models.card import EXTERNAL, Architecture
 from mansard.networks import classic
 from mansard.networks.c_asegformer import CASegformer
 from mansard.networks.contract import Network
+from mansard.networks.lean_unet import LeanUNet
 from mansard.networks.manet import MaNet
 from mansard.networks.mask2former import Mask2Former
 from mansard.networks.quick import Quick
@@ -19,6 +20,7 @@ BUILDERS: dict[str, Callable[..., Network]] = {
     "hg-mask2former": partial(Mask2Former, lgfe=1),
     "mask2former": Mask2Former,
     "quick": Quick,
+    "lean-unet": LeanUNet,
     "fcn": classic.Fcn,
     "pspnet": classic.PspNet,
     "deeplabv3plus": classic.DeepLabV3Plus,

@@ -2,19 +2,17 @@
 
 from typing import Any
 
-import torch
 from torch import Tensor, nn
 
 from mansard.networks.contract import Network, Outputs
 from mansard.networks.detail import Detail
 from mansard.networks.dlef import Dlef
-from mansard.networks.layers import resize_like
+from mansard.networks.layers import seam_head
 from mansard.networks.mdc import Mdc
 from mansard.networks.segformer_head import SegformerHead
 from mansard.networks.triplet_attention import Gate
 
 DROPOUT = 0.1
-RARE_LOGIT = -4.0
 
 
 class CASegformer(Network):
@@ -44,9 +42,7 @@ class CASegformer(Network):
         self.dropout = nn.Dropout(0 if detail else DROPOUT)
         self.detail = Detail(width, detail) if detail else None
         self.classifier = nn.Conv2d(detail or width, classes, 1)
-        self.seams = nn.Conv2d(detail or width, 1, 3, padding=1) if seams else None
-        if self.seams:
-            self.seams.bias = nn.Parameter(torch.full((1,), RARE_LOGIT))
+        self.seams = seam_head(detail or width) if seams else None
 
     def fold(self) -> None:
         for module in self.dlef.modules():
@@ -60,12 +56,4 @@ class CASegformer(Network):
         features = self.dropout(self.head(self.mdc(levels) if self.mdc else levels))
         if self.detail:
             features = self.detail(features, images)
-
-        def read(head: nn.Module) -> Tensor:
-            logits: Tensor = head(features)
-            # A house is a few cells across, so the loss is taken on the image's own pixels.
-            return resize_like(logits, images) if self.training else logits
-
-        return Outputs(
-            features, read(self.classifier), seams=read(self.seams) if self.seams else None
-        )
+        return self.read_out(features, images, self.seams)

@@ -16,8 +16,8 @@ Backbone = str | dict[str, Any]
 
 class _Classic(Network):
     def classify(self, features: Tensor, images: Tensor) -> Outputs:
-        scores = self.classifier(torch.dropout(features, DROPOUT, self.training))
-        return Outputs(features, resize_like(scores, images) if self.training else scores)
+        dropped = torch.dropout(features, DROPOUT, self.training)
+        return self.read_out(dropped, images)._replace(features=features)
 
 
 class Fcn(_Classic):

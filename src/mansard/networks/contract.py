@@ -6,10 +6,10 @@ from typing import Any, NamedTuple, Self
 
 from torch import Tensor, nn
 
-from mansard.networks import pyramid
 from mansard.networks.backbones import build_backbone
 from mansard.networks.layers import resize_like
 from mansard.networks.lgfe import Lgfe
+from mansard.networks.pyramid import Pyramid
 from mansard.networks.swin import Swin
 
 
@@ -36,6 +36,8 @@ class Network(nn.Module):
     """
 
     classifier: nn.Conv2d | nn.Linear
+    pyramid_type: Any = Pyramid
+    """What makes four levels of a plain transformer's one."""
     exports_any_size = True
     least_batch = 1
     """More where a batch norm follows pooling to one cell."""
@@ -53,9 +55,9 @@ class Network(nn.Module):
         self.backbone, widths = build_backbone(backbone, pretrained, **backbone_options)
         if isinstance(self.backbone, Swin):
             self.exports_any_size = False
-        self.pyramid = pyramid.Pyramid(widths[0]) if len(widths) == 1 else None
+        self.pyramid = self.pyramid_type(widths[0]) if len(widths) == 1 else None
         self.reads = reads
-        self.widths = [(pyramid.WIDTHS if self.pyramid else widths)[level] for level in reads]
+        self.widths = [(self.pyramid.widths if self.pyramid else widths)[level] for level in reads]
         self.lgfe = nn.ModuleList(
             nn.Sequential(*(Lgfe(width) for _ in range(lgfe))) for width in self.widths
         )
@@ -63,6 +65,14 @@ class Network(nn.Module):
     def decode(self, levels: list[Tensor], images: Tensor) -> Outputs:
         """`levels` are at strides 4, 8, 16 and 32, as far as the network reads them."""
         raise NotImplementedError
+
+    def read_out(self, features: Tensor, images: Tensor, seams: nn.Module | None = None) -> Outputs:
+        def read(head: nn.Module) -> Tensor:
+            logits: Tensor = head(features)
+            # A house is a few cells across, so the loss is taken on the image's own pixels.
+            return resize_like(logits, images) if self.training else logits
+
+        return Outputs(features, read(self.classifier), seams=read(seams) if seams else None)
 
     def outputs(self, images: Tensor, encoded: list[Tensor] | None = None) -> Outputs:
         """`encoded` is what the backbone gives for these images, if that is known already."""

@@ -6,13 +6,14 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from mansard.networks.layers import Attention, Mlp
+from mansard.networks.layers import Attention, Mlp, drop_path
 
 PATCH = 14
 STRIDE = 16
 TRAINED_GRID = 37
 TAPS = 3
 EPSILON = 1e-6
+LAST_DROP_RATE = 0.15
 
 
 @dataclass(frozen=True)
@@ -36,8 +37,9 @@ def _bicubic(length: int, device: torch.device) -> Tensor:
 
 
 class Block(nn.Module):
-    def __init__(self, width: int, heads: int) -> None:
+    def __init__(self, width: int, heads: int, drop_rate: float) -> None:
         super().__init__()
+        self.drop_rate = drop_rate
         self.attention_norm = nn.LayerNorm(width, EPSILON)
         self.attention = Attention(width, heads)
         self.attention_scale = nn.Parameter(torch.ones(width))
@@ -46,10 +48,10 @@ class Block(nn.Module):
         self.ffn_scale = nn.Parameter(torch.ones(width))
 
     def forward(self, tokens: Tensor) -> Tensor:
-        normed = self.attention_norm(tokens)
-        tokens = tokens + self.attention(normed, normed, normed) * self.attention_scale
-        mixed: Tensor = tokens + self.ffn(self.ffn_norm(tokens)) * self.ffn_scale
-        return mixed
+        normed, rate = self.attention_norm(tokens), self.drop_rate * self.training
+        attended = self.attention(normed, normed, normed)
+        tokens = tokens + drop_path(attended, rate) * self.attention_scale
+        return tokens + drop_path(self.ffn(self.ffn_norm(tokens)), rate) * self.ffn_scale
 
 
 class Dinov2(nn.Module):
@@ -61,8 +63,16 @@ class Dinov2(nn.Module):
         self.embed = nn.Conv2d(3, size.width, PATCH, PATCH)
         self.class_token = nn.Parameter(torch.zeros(1, 1, size.width))
         self.positions = nn.Parameter(0.02 * torch.randn(1, 1 + TRAINED_GRID**2, size.width))
-        self.blocks = nn.ModuleList(Block(size.width, size.heads) for _ in range(size.depth))
+        self.blocks = nn.ModuleList(
+            Block(size.width, size.heads, LAST_DROP_RATE * index / size.depth)
+            for index in range(size.depth)
+        )
         self.norm = nn.LayerNorm(size.width, EPSILON)
+
+    def freeze(self, blocks: int) -> None:
+        """All before that block, through which no gradient then has to pass."""
+        for part in (self.embed, self.class_token, self.positions, self.blocks[:blocks].eval()):
+            part.requires_grad_(False)
 
     def forward(self, images: Tensor) -> list[Tensor]:
         # Shrunk by an eighth, so that patches of 14 fall on the other networks' grid of 16.

@@ -4,6 +4,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
+RARE_LOGIT = -4.0
+SHORT_SEQUENCE = 800
+
 
 def conv_norm_relu(
     inputs: int, outputs: int, kernel: int = 1, stride: int = 1, padding: int | None = None
@@ -18,6 +21,12 @@ def conv_norm_relu(
 
 def dilated_depthwise(width: int, dilation: int) -> nn.Conv2d:
     return nn.Conv2d(width, width, 3, padding=dilation, dilation=dilation, groups=width, bias=False)
+
+
+def seam_head(width: int) -> nn.Conv2d:
+    head = nn.Conv2d(width, 1, 3, padding=1)
+    head.bias = nn.Parameter(torch.full((1,), RARE_LOGIT))
+    return head
 
 
 def resize_like(features: Tensor, reference: Tensor) -> Tensor:
@@ -55,20 +64,21 @@ class Attention(nn.Module):
     def by_head(self, tokens: Tensor) -> Tensor:
         return torch.unflatten(tokens, 2, (self.heads, -1)).transpose(1, 2)
 
-    def weights(self, queries: Tensor, keys: Tensor, bias: Tensor) -> Tensor:
-        """(N, heads, queries, keys): what `forward` applies to the values, and never forms."""
+    def weights(self, queries: Tensor, keys: Tensor, bias: Tensor | None) -> Tensor:
+        """(N, heads, queries, keys): what `forward` applies to the values."""
         left, right = self.by_head(self.query(queries)), self.by_head(self.key(keys))
-        logits: Tensor = left @ right.mT * left.shape[-1] ** -0.5 + bias
-        return logits.softmax(-1)
+        logits: Tensor = (left * left.shape[-1] ** -0.5) @ right.mT
+        return (logits if bias is None else logits + bias).softmax(-1)
 
     def forward(
         self, queries: Tensor, keys: Tensor, values: Tensor, bias: Tensor | None = None
     ) -> Tensor:
-        attended = functional.scaled_dot_product_attention(
-            self.by_head(self.query(queries)),
-            self.by_head(self.key(keys)),
-            self.by_head(self.value(values)),
-            bias,
-        )
+        carried = self.by_head(self.value(values))
+        # On a CPU the fused kernel is slow in bfloat16, and a short sequence fits in the cache.
+        if torch.is_autocast_enabled("cpu") and keys.shape[1] <= SHORT_SEQUENCE:
+            attended = self.weights(queries, keys, bias) @ carried
+        else:
+            left, right = self.by_head(self.query(queries)), self.by_head(self.key(keys))
+            attended = functional.scaled_dot_product_attention(left, right, carried, bias)
         mixed: Tensor = self.output(attended.transpose(1, 2).flatten(2))
         return mixed

@@ -13,6 +13,8 @@ DROPOUT = 0.15
 class Pyramid(nn.Module):
     """Tokens say what is there, and a shallow look at the image says where its edges are."""
 
+    widths = WIDTHS
+
     def __init__(self, inputs: int) -> None:
         super().__init__()
         fine, middle, coarse, _ = WIDTHS

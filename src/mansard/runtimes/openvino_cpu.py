@@ -3,6 +3,7 @@
 from pathlib import Path
 from queue import SimpleQueue
 from typing import Any
+from zipfile import BadZipFile
 
 import cv2
 import numpy as np
@@ -11,9 +12,12 @@ from numpy.typing import NDArray
 
 from mansard.errors import MansardError
 from mansard.models.card import Card
+from mansard.models.folder import RANGES
+from mansard.runtimes.int8 import Ranges, has_int8, quantise
 from mansard.runtimes.openvino_graph import (
     from_pixels,
     join_weighted_rows,
+    read_graph,
     to_coarse_logits,
     to_probabilities,
 )
@@ -24,6 +28,16 @@ MAX_STREAMS = 4  # each holds a window's activations; further cores join these s
 
 def has_bfloat16() -> bool:
     return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+
+
+def _read_ranges(path: Path) -> Ranges:
+    try:
+        with path.open("rb") as stream:
+            return dict(np.load(stream))
+    except (OSError, ValueError, EOFError, BadZipFile) as error:
+        raise MansardError(
+            f"Cannot load {path}: it is missing or damaged. Copy the whole model folder again."
+        ) from error
 
 
 def _two_classes(logits: NDArray[np.float32], side: int) -> NDArray[np.float32]:
@@ -44,20 +58,16 @@ class OpenVinoPredictor:
         self.streams = streams or min(core_count(), MAX_STREAMS)
         # Always pinned: left to itself, OpenVINO picks float16 on Arm, which can overflow.
         precision = "bf16" if card.bfloat16 and has_bfloat16() else "f32"
-        self.description = f"CPU, OpenVINO, {precision}"
-        core = ov.Core()
+        int8 = card.int8 and has_int8()
+        self.description = f"CPU, OpenVINO, {'int8' if int8 else precision}"
         try:
-            graph = core.read_model(onnx)
-            sides = graph.input().get_partial_shape()
-            if sides.is_static and sides[2] != window:
-                raise MansardError(
-                    f"{onnx} takes windows of {sides[2]} px only, not {window}. Leave the size out."
-                )
-            graph.reshape([1, 3, window, window])
+            graph = read_graph(onnx, window)
+            if int8:
+                quantise(graph, _read_ranges(onnx.with_name(RANGES)))
             join_weighted_rows(graph)
             coarse = to_coarse_logits(graph) if len(card.classes) == 2 else None
             self._is_coarse = coarse is not None
-            compiled = core.compile_model(
+            compiled = ov.Core().compile_model(
                 from_pixels(to_probabilities(graph) if coarse is None else coarse, card),
                 "CPU",
                 {

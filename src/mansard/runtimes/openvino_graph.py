@@ -1,12 +1,25 @@
 """Changes to a graph before OpenVINO compiles it."""
 
+from pathlib import Path
 from typing import Any
 
 import openvino as ov
 from openvino import opset13
 from openvino.preprocess import PrePostProcessor
 
+from mansard.errors import MansardError
 from mansard.models.card import Card
+
+
+def read_graph(onnx: Path, window: int) -> Any:
+    graph = ov.Core().read_model(onnx)
+    sides = graph.input().get_partial_shape()
+    if sides.is_static and sides[2] != window:
+        raise MansardError(
+            f"{onnx} takes windows of {sides[2]} px only, not {window}. Leave the size out."
+        )
+    graph.reshape([1, 3, window, window])
+    return graph
 
 
 def join_weighted_rows(graph: Any) -> None:

@@ -5,7 +5,7 @@ import math
 from collections.abc import Generator, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import cv2
 import numpy as np
@@ -184,20 +184,21 @@ def _scores_on(box: Box, scene: Scene, blend: Blend, odds: float) -> dict[int, N
     if len(scores) > 3:
         least = 0.5 * min(odds, 1 / odds) / len(scores)
         scores = {key: plane for key, plane in scores.items() if not key or plane.max() >= least}
-    down, across = scene.scale
-    to_cells = np.array(
-        [
-            [1 / across, 0, (box.left + 0.5) / across - 0.5 - cells.left],
-            [0, 1 / down, (box.top + 0.5) / down - 0.5 - cells.top],
-        ]
+    rows, columns = (
+        (np.arange(start, stop) + 0.5) / scale - 0.5 - first
+        for start, stop, scale, first in zip(box[:2], box[2:], scene.scale, cells[:2], strict=True)
     )
-    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-    return {
-        key: np.asarray(
-            cv2.warpAffine(plane, to_cells, box.shape[::-1], None, flags, cv2.BORDER_REPLICATE)
-        )
-        for key, plane in scores.items()
-    }
+    return {key: _between(_between(plane, columns, 1), rows, 0) for key, plane in scores.items()}
+
+
+def _between(plane: NDArray[np.float32], places: NDArray[Any], axis: int) -> NDArray[np.float32]:
+    """Linear interpolation along one axis. Two of these are quicker than one warp."""
+    places = places.clip(0, plane.shape[axis] - 1)
+    before = places.astype(np.intp)
+    rises = np.diff(plane, axis=axis, append=plane.take([-1], axis)).take(before, axis)
+    rises *= np.expand_dims(places - before, 1 - axis).astype(np.float32)
+    rises += plane.take(before, axis)
+    return rises
 
 
 def _classify(
@@ -208,9 +209,9 @@ def _classify(
         (class_id, plane * odds if card.classes[class_id].role == "background" else plane)
         for class_id, plane in scores.items()
     )
-    _, best = next(planes)
+    best = next(planes)[1].copy()
     ids = np.zeros(best.shape, np.uint8)
     for class_id, plane in planes:
         np.maximum(ids, (plane > best).view(np.uint8) * np.uint8(class_id), out=ids)
-        best = np.maximum(best, plane)
+        np.maximum(best, plane, out=best)
     return ids, best

@@ -1,5 +1,6 @@
 """Covering the sphere with overlapping views, and blending their scores back onto it."""
 
+import itertools
 import math
 from collections.abc import Iterable
 from typing import NamedTuple
@@ -9,17 +10,31 @@ import numpy as np
 from numpy.typing import NDArray
 
 from mansard.classes import IGNORED
-from mansard.street.sphere import Floats, Pixels, Sphere
+from mansard.street.sphere import Floats, Pixels, Sphere, rotation
 from mansard.street.views import View
 
 STEP = 0.81  # of a view's width, from one to the next in a ring
+PROBE = 6  # cells between those that are tried first, to find where a view lies
 MARGIN = 2.5  # degrees by which rings overlap
 LOWEST_RING = -45
-HIGHEST_RING = 20  # once rings reach this high, one wide view takes the rest of the sky
+HIGHEST_RING = 20  # once rings reach this high, a cap takes the rest of the sky
+WIDEST_ZENITH = 125
+CAP_VIEWS = 4
+
+
+def _cap(latitude: float) -> list[View]:
+    """Views of all that lies above it."""
+    if 2 * (90 - latitude) <= WIDEST_ZENITH:
+        return [View(0, 90, 2 * (90 - latitude))]
+    # One would hold roofs and treetops, small and lying on their sides.
+    pitch, join = (90 + latitude) / 2, rotation(180 / CAP_VIEWS, latitude)[:, 1, None, None]
+    reach = np.abs(View(0, pitch, 90).place(join)).max()
+    field = 2 * math.degrees(math.atan(reach))
+    return [View(360 * (index + 0.5) / CAP_VIEWS, pitch, field) for index in range(CAP_VIEWS)]
 
 
 def covering_views(field: float, nadir: float) -> list[View]:
-    """Upright views of `field` degrees, from `nadir` below the horizon, and one of the zenith."""
+    """Upright views of `field` degrees, from `nadir` below the horizon, up to the zenith."""
     count = math.ceil(360 / (STEP * field))
     # A view's top and bottom edges come nearest the horizon where it meets its neighbour.
     sag = math.cos(math.pi / count)
@@ -34,7 +49,7 @@ def covering_views(field: float, nadir: float) -> list[View]:
         pitch = min(lowest, at_joins(lowest, 1 / sag)) + field / 2
         views += [View(360 * index / count, pitch, field) for index in range(count)]
         covered = min(pitch + field / 2, at_joins(pitch + field / 2))
-    return [*views, View(0, 90, 2 * (90 - covered + MARGIN))]
+    return [*views, *_cap(covered - MARGIN)]
 
 
 class Patch(NamedTuple):
@@ -62,21 +77,24 @@ class Blender:
     @staticmethod
     def _patches_of(view: View, side: int, directions: Floats) -> list[Patch]:
         """Two, for a view that lies across the seam."""
-        x, y = (axis.astype(np.float32) for axis in view.place(directions))
-        # A view knows least at its edges. The floor lets views that only touch leave no gap.
-        tapers = [np.where(abs(t) <= 1.001, (1 - abs(t)).clip(min=1e-3), 0) for t in (x, y)]
-        weights = np.square(tapers[0] * tapers[1], dtype=np.float32)
-        reached = weights > 0
-        return [
-            Patch(
-                (rows, columns),
-                (x[rows, columns].clip(-1, 1) + 1) * (side / 2) - 0.5,
-                (y[rows, columns].clip(-1, 1) + 1) * (side / 2) - 0.5,
-                weights[rows, columns].copy(),
-            )
-            for rows in _runs(reached.any(1))
-            for columns in _runs(reached.any(0))
-        ]
+        x, y = view.place(directions[:, ::PROBE, ::PROBE])
+        near = np.maximum(abs(x), abs(y)) <= 1.001
+        # Grown by wrapping round, so that it holds all that lies between the probes.
+        rows, columns = (
+            np.repeat(np.any([np.roll(flags, n) for n in range(-3, 3)], 0), PROBE)[:length]
+            for flags, length in zip((near.any(1), near.any(0)), directions.shape[1:], strict=True)
+        )
+        patches = []
+        for where in itertools.product(_runs(rows), _runs(columns)):
+            x, y = view.place(directions[:, *where])
+            # A view knows least at its edges. The floor lets views that only touch leave no gap.
+            tapers = [(abs(t) <= 1.001) * (1 - abs(t)).clip(min=1e-3) for t in (x, y)]
+            weights = np.square(tapers[0] * tapers[1], dtype=np.float32)
+            if weights.any():
+                # Kept off the view's last pixel, where OpenCV takes a slow path.
+                across, down = (((t + 1) * (side / 2) - 0.5).clip(0, side - 1.05) for t in (x, y))
+                patches.append(Patch(where, across, down, weights))
+        return patches
 
     def paste(self, index: int, ids: Pixels, grid: Pixels) -> None:
         """Put one view's ids (side, side) on a grid, except those that are ignored."""
@@ -100,7 +118,7 @@ class Blender:
                         None,
                         cv2.BORDER_REPLICATE,
                     )
-                    sums[class_id][where] += plane * weights
+                    cv2.accumulateProduct(plane, weights, sums[class_id][where])
         ids, best = np.full(self._shape, unreached, np.uint8), np.zeros(self._shape, np.float32)
         for class_id in sorted(sums):
             np.copyto(ids, class_id, where=sums[class_id] > best)

@@ -99,8 +99,11 @@ class Measurer:
             preview = resized(panorama, fitted(photo.shape, PREVIEW_WIDTH))
         else:
             labels = {part: ids for part, ids in labels.items() if part == WHOLE_PHOTO}
-            mask, factor = self._flat(photo, labels.get(WHOLE_PHOTO)), None
-            amounts, preview = _counts(mask), photo.pixels(fitted(photo.shape, PREVIEW_WIDTH))
+            scene = Scene(photo, self._card)
+            mask, factor = self._flat(scene, labels.get(WHOLE_PHOTO)), None
+            # At the model's scale, which is decoded already.
+            size = fitted(min(photo.shape, scene.shape), PREVIEW_WIDTH)
+            amounts, preview = _counts(mask), resized(photo.pixels(scene.shape), size)
         amounts = amounts[: len(self._card.classes)]
         if not amounts.any():
             raise MansardError(f"{photo.path} has nothing to measure: all of it is left out.")
@@ -108,14 +111,14 @@ class Measurer:
             geometry, mask, (amounts / amounts.sum()).tolist(), factor, preview, list(labels)
         )
 
-    def _flat(self, photo: Photo, label: Pixels | None) -> Pixels:
-        mask = np.full(photo.shape, IGNORED, np.uint8)
-        if self._predictor:
-            with closing(segment(Scene(photo, self._card), self._predictor, self._card)) as tiles:
+    def _flat(self, scene: Scene, label: Pixels | None) -> Pixels:
+        mask = np.full(scene.image.shape, IGNORED, np.uint8)
+        if self._predictor and (label is None or (label == IGNORED).any()):
+            with closing(segment(scene, self._predictor, self._card)) as tiles:
                 for tile in tiles:
                     mask[tile.box.slices] = tile.ids
         if label is not None:
-            _cover(mask, resized_ids(label, photo.shape))
+            _cover(mask, resized_ids(label, scene.image.shape))
         return np.asarray(cv2.LUT(mask, self._kept), np.uint8)
 
     def _scores(self, panorama: Pixels, sphere: Sphere, view: View) -> Floats:

@@ -1,6 +1,7 @@
 """Perspective views of a panorama."""
 
 import math
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -12,6 +13,7 @@ from mansard.street.sphere import Floats, Lookup, Pixels, Sphere, cell_centres, 
 MAX_REMAP_SIDE = 32_000  # OpenCV's limit is 32,767
 # Bilinear sampling aliases little until the panorama is this much finer than the view.
 SPARE_DETAIL = 1.3
+KEPT_LOOKUP_PIXELS = 16 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -29,14 +31,14 @@ class View:
 
     def directions(self, side: int) -> Floats:
         steps = cell_centres(-self.reach, 2 * self.reach, side)
-        own = np.stack(np.broadcast_arrays(steps[None], np.float32(1), -steps[:, None]))
-        return rotated(rotation(self.yaw, self.pitch), own)
+        right, forward, up = rotation(self.yaw, self.pitch).T[:, :, None, None]
+        return np.asarray((right * steps + forward) - up * steps[:, None])
 
     def place(self, directions: Floats) -> tuple[Floats, Floats]:
         """Across and down, from -1 to 1 within the view, and far outside that behind it."""
         right, forward, up = rotated(rotation(self.yaw, self.pitch).T, directions)
         depth = self.reach * forward.clip(min=1e-6)
-        return right / depth + 2 * (forward <= 0), -up / depth
+        return right / depth + np.float32(2) * (forward <= 0), -up / depth
 
 
 FOUR_VIEWS = {"front": View(0), "right": View(90), "back": View(180), "left": View(270)}
@@ -53,15 +55,19 @@ def panorama_for(photo: Photo, sphere: Sphere, view: View, side: int) -> Pixels:
     return photo.pixels((math.ceil(height * zoom), math.ceil(width * zoom)))
 
 
-@lru_cache(maxsize=8)
 def _lookup(view: View, side: int, sphere: Sphere, shape: tuple[int, int]) -> Lookup:
     return sphere.locate(view.directions(side), shape)
+
+
+@lru_cache(maxsize=2)
+def _lookups(side: int) -> Callable[[View, int, Sphere, tuple[int, int]], Lookup]:
+    """Most surveys are of one camera, whose every panorama is sampled at the same places."""
+    return lru_cache(max(KEPT_LOOKUP_PIXELS // side**2, len(FOUR_VIEWS)))(_lookup)
 
 
 def render(
     panorama: Pixels, sphere: Sphere, view: View, side: int, fill: tuple[int, ...] = (0, 0, 0)
 ) -> Pixels:
     """RGB (side, side, 3), with `fill` where nothing was photographed."""
-    return _lookup(view, side, sphere, (panorama.shape[0], panorama.shape[1])).sample(
-        panorama, fill
-    )
+    shape = panorama.shape[0], panorama.shape[1]
+    return _lookups(side)(view, side, sphere, shape).sample(panorama, fill)

@@ -21,7 +21,8 @@ from mansard.scoring.predicting import Predict, by_files, by_model
 from mansard.scoring.splits import assess
 from mansard.studies.definition import Study, Variant, folder_names
 from mansard.studies.splits import Prepared
-from mansard.training.job import Job, train_network, write_model
+from mansard.training.finishing import write_model
+from mansard.training.job import Job, train_network
 from mansard.training.recipe import Recipe
 from mansard.training.run import Run
 from mansard.workers import Progress

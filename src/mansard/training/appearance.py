@@ -11,6 +11,7 @@ Image = NDArray[Any]
 """RGB (H, W, 3), uint8."""
 
 LUMA = np.array([0.299, 0.587, 0.114])
+TERRACOTTA = np.array([1.3, 0.8, 0.62])
 GREY_CHANCE = 0.12
 ROOF_CHANCE = 0.25
 
@@ -35,16 +36,23 @@ def recolour(image: Image, built: NDArray[np.bool_] | None, random: Generator) -
         mix = (saturation * np.eye(3) + (1 - saturation) * LUMA) @ hue
         cast, tint = _factor(random, 1.12, 3), _factor(random, 1.12, 3)
     levels = np.linspace(0, 1, 256)[:, None] ** (_factor(random, 1.6) * tint)
-    haze = random.uniform(-0.12, 0.2)
+    haze = random.uniform(-0.13, 0.22)
     levels = (haze + levels * (1 - haze)) * _factor(random, 1.45) * cast
     table = np.rint(levels.clip(0, 1) * 255).astype(np.uint8)
     return cv2.LUT(cv2.transform(image, mix), table[None])
 
 
 def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) -> Image:
-    """Turn the roofs of some districts white, or another colour, and keep their texture."""
-    gain = random.uniform(0.7, 1.6) * _factor(random, 1.3 if random.random() < 0.5 else 1, 3)
-    lift = np.full(3, random.uniform(0, 110))
+    """Turn the roofs of some districts white, dark or clay red, and keep their texture."""
+    gain = _factor(random, 1.3 if random.random() < 0.5 else 1, 3)
+    kind = random.choice(["pale", "dark", "tiled"], p=[0.45, 0.25, 0.3])
+    if kind == "pale":
+        gain, lift = gain * random.uniform(0.7, 1.6), np.full(3, random.uniform(0, 110))
+    elif kind == "dark":
+        gain, lift = gain * random.uniform(0.3, 0.7), np.full(3, random.uniform(0, 20))
+    else:
+        clay = TERRACOTTA ** random.uniform(0.4, 1.2) * np.sqrt(gain)
+        gain, lift = clay * random.uniform(0.6, 1), clay * random.uniform(0, 60)
     painted = cv2.transform(image, np.column_stack([np.diag(gain), lift]))
     districts = cv2.resize(
         random.integers(0, 2, (4, 4), np.uint8), built.shape[::-1], interpolation=cv2.INTER_NEAREST
@@ -52,6 +60,33 @@ def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) ->
     # Feathered, so that the paint does not give the label's outline away.
     cover = cv2.blur(np.logical_and(districts, built).astype(np.float32), (3, 3))
     return cv2.blendLinear(painted, image, cover, 1 - cover)
+
+
+def shade(image: Image, random: Generator) -> Image:
+    """Patches of shadow, lit by the blue sky alone, as trees, towers and clouds cast them."""
+    cells = random.integers(3, 24, 2)
+    field = cv2.resize(
+        random.standard_normal(cells, np.float32), image.shape[1::-1], interpolation=cv2.INTER_CUBIC
+    )
+    cover = ((field - random.uniform(0.2, 1.2)) * random.uniform(2, 30)).clip(0, 1)
+    light = random.uniform(0.3, 0.75) ** (1 + random.uniform(0, 0.25) * np.array([1, 0, -1]))
+    return cv2.blendLinear(cv2.transform(image, np.diag(light)), image, cover, 1 - cover)
+
+
+def grass(size: int, random: Generator) -> Image:
+    """A generated lawn, with tufts of several sizes and drier patches."""
+
+    def noise(cell: float) -> Any:
+        cells = [round(size / (cell * stretch)) + 2 for stretch in (random.uniform(0.5, 1.2), 1)]
+        coarse = random.standard_normal(cells, np.float32)
+        return cv2.resize(coarse, (size, size), interpolation=cv2.INTER_CUBIC)[..., None]
+
+    grain = random.uniform(1, 3)
+    light = sum(noise(grain * 2.5**octave) * random.uniform(0.03, 0.2) for octave in range(4))
+    dryness = (noise(25 * grain) + noise(4 * grain)) * random.uniform(0, 0.09)
+    colour = np.array([random.uniform(0.65, 1), 1, random.uniform(0.15, 0.55)])
+    colour = (colour + dryness * np.array([1, 0.2, 0.4])) * random.uniform(40, 140)
+    return np.asarray((colour * np.exp(light)).clip(0, 255), np.uint8)
 
 
 def change_optics(image: Image, random: Generator) -> Image:

@@ -11,16 +11,21 @@ from torch.utils.data import Dataset
 from mansard.classes import IGNORED
 from mansard.models.card import Card
 from mansard.tiling import Box
-from mansard.training.appearance import change_optics, recolour
+from mansard.training.appearance import change_optics, grass, recolour, shade
 from mansard.training.recipe import Recipe
 from mansard.training.scenes import CELL, Labelled, Scenes
 from mansard.training.seams import find_seams
 
 MAX_PATCHES = 3
 PLAIN_TRIES = 30
+RARE_TRIES = 4
 MAX_PHOTO_ROTATION = 10
 
 Plane = NDArray[np.uint8]
+
+
+def _shift(distance: float) -> NDArray[np.float64]:
+    return np.array([[1, 0, distance], [0, 1, distance], [0, 0, 1]])
 
 
 class Crops(Dataset[tuple[Plane, Plane, Plane]]):
@@ -29,15 +34,21 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
     def __init__(self, scenes: Scenes, recipe: Recipe, card: Card, seed: int) -> None:
         self._overhead = card.scale.short_side is None
         if not self._overhead:
-            # A street has an up, and no holes, roofs or empty fields.
             upright = {"quarter_turns": False, "rotation": min(recipe.rotation, MAX_PHOTO_ROTATION)}
-            recipe = recipe.model_copy(update=upright | {"patch_chance": 0, "plain_chance": 0})
+            recipe = recipe.model_copy(update=upright)
         self._scenes, self._recipe, self._seed = scenes, recipe, seed
         self.meanings = scenes.meanings.credit
         self._blank = (*card.normalisation.fill, IGNORED)
         self._is_object = np.zeros(IGNORED + 1, np.uint8)
         self._is_object[[entry.id for entry in card.classes if entry.role != "background"]] = 1
         self._is_object = self._is_object[scenes.meanings.drawn_as]
+        roles = ("background",) if self._overhead else ("green", "sky")
+        plain = [entry.id for entry in card.classes if entry.role in roles]
+        self._is_plain = np.isin(scenes.meanings.drawn_as, plain)
+        self._greens = [entry.id for entry in card.classes if entry.role == "green"]
+        pixels = np.sum([census.id_pixels for census in scenes.censuses], axis=0)
+        self._drawn_as = scenes.meanings.drawn_as
+        self._class_pixels = np.bincount(self._drawn_as, pixels)[: len(card.classes)].clip(min=1)
         self._scale, self._has_seams = card.scale, card.has_seams
         cells = np.array([len(census.cells) for census in scenes.censuses])
         self.labelled_pixels = int(cells.sum()) * CELL**2
@@ -48,12 +59,11 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
     def __getitem__(self, index: int) -> tuple[Plane, Plane, Plane]:
         """RGB (crop, crop, 3), class ids (crop, crop), and seams likewise."""
         recipe, random = self._recipe, np.random.default_rng([self._seed, index])
-        crop = self._plain_ground(random) if random.random() < recipe.plain_chance else None
-        metres = 1.0
-        if crop is None:
-            crop, metres = self._crop(random)
-            if random.random() < recipe.patch_chance:
-                self._patch_holes(crop, random)
+        crop, metres = self._whole_crop(random)
+        if random.random() < recipe.mix_chance:
+            self._mix(crop, random)
+        if self._greens and random.random() < recipe.lawn_chance:
+            self._lay_lawn(crop, random)
         seams = np.zeros(crop.shape[:2], np.uint8)
         if self._has_seams:
             terraces = random.random() < recipe.terrace_chance
@@ -64,11 +74,49 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
         if random.random() < recipe.colour_chance:
             roofs = cv2.LUT(ids, self._is_object).view(bool) if self._overhead else None
             image = recolour(image, roofs, random)
+        if random.random() < recipe.shade_chance:
+            image = shade(image, random)
         if random.random() < recipe.optics_chance:
             image = change_optics(image, random)
         if image is not original:
             cv2.copyTo(original, (ids == IGNORED).view(np.uint8), image)
         return np.asarray(image, np.uint8), np.asarray(ids, np.uint8), seams
+
+    def _whole_crop(self, random: Generator) -> tuple[Labelled, float]:
+        if random.random() < self._recipe.plain_chance:
+            plain = self._plain(random)
+            if plain is not None:
+                return plain, 1
+        if random.random() < self._recipe.rare_chance:
+            drawn = [self._crop(random) for _ in range(RARE_TRIES)]
+            crop, metres = max(drawn, key=lambda pair: self._rarity(pair[0]))
+        else:
+            crop, metres = self._crop(random)
+        if random.random() < self._recipe.patch_chance:
+            self._patch_holes(crop, random)
+        return crop, metres
+
+    def _rarity(self, crop: Labelled) -> float:
+        counts = np.bincount(self._drawn_as[crop[::4, ::4, 3]].ravel(), minlength=IGNORED)
+        return float(np.sqrt(counts[: len(self._class_pixels)] / self._class_pixels).sum())
+
+    def _lay_lawn(self, crop: Labelled, random: Generator) -> None:
+        """Across the foreground, which in street photos is nearly always paved."""
+        size = len(crop)
+        lawn = np.dstack([grass(size, random), np.full((size, size), self._greens[0], np.uint8)])
+        left, right = random.uniform(0.1, 0.9, 2) * size
+        edge = np.linspace(left, right, size)
+        cv2.copyTo(lawn, (np.arange(size)[:, None] > edge).view(np.uint8), crop)
+
+    def _mix(self, crop: Labelled, random: Generator) -> None:
+        """Lay part of another crop over this one, so that no class is known by its place."""
+        other, size = self._whole_crop(random)[0], len(crop)
+        sides = random.integers(size // 4, 3 * size // 4, 2)
+        here, there = (
+            tuple(map(slice, corner, corner + sides))
+            for corner in random.integers(size - sides + 1, size=(2, 2))
+        )
+        crop[here] = other[there]
 
     def _scene(self, random: Generator) -> int:
         return int(random.choice(len(self._chances), p=self._chances))
@@ -109,34 +157,45 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
         return crop, metres
 
     def _warped(self, scene: int, zoom: float, random: Generator) -> Labelled:
-        size = self._recipe.crop
-        degrees = random.uniform(-1, 1) * self._recipe.rotation
-        reach = abs(math.cos(math.radians(degrees))) + abs(math.sin(math.radians(degrees)))
-        side = math.ceil(size * reach / zoom) + 2
+        recipe, size = self._recipe, self._recipe.crop
+        tumbles = random.random() < recipe.tumble_chance
+        degrees = random.uniform(-1, 1) * (180 if tumbles else recipe.rotation)
+        # From the crop's centre to the scene's. The last row is that of a camera that is pitched.
+        lean = math.tan(math.radians(recipe.tilt * random.uniform(-1, 1) * random.random())) / size
+        to_scene = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1 / zoom), [0, lean, 1]])
+        corners = np.array([[[-1, -1], [-1, 1], [1, -1], [1, 1]]]) * (size / 2)
+        side = math.ceil(2 * np.abs(cv2.perspectiveTransform(corners, to_scene)).max()) + 2
         square = self._square(scene, side, random)
-        matrix = cv2.getRotationMatrix2D(((side - 1) / 2, (side - 1) / 2), degrees, zoom)
-        matrix = np.add(matrix, [0, 0, (size - side) / 2])
-        crop = cv2.warpAffine(square, matrix, (size, size), flags=cv2.INTER_LINEAR)
-        ids = cv2.extractChannel(square, 3)
-        crop[..., 3] = cv2.warpAffine(ids, matrix, (size, size), flags=cv2.INTER_NEAREST)
+        matrix = _shift((side - 1) / 2) @ to_scene @ _shift((1 - size) / 2)
+
+        def warp(pixels: Labelled, method: int) -> Labelled:
+            flags = method | cv2.WARP_INVERSE_MAP
+            if lean:
+                return cv2.warpPerspective(pixels, matrix, (size, size), flags=flags)
+            return cv2.warpAffine(pixels, matrix[:2], (size, size), flags=flags)
+
+        crop = warp(square, cv2.INTER_LINEAR)
+        crop[..., 3] = warp(cv2.extractChannel(square, 3), cv2.INTER_NEAREST)
         return crop
 
     def _patch_holes(self, crop: Labelled, random: Generator) -> None:
         """Fill no-data with other ground, as the mosaics that a model will meet have no holes."""
         for _ in range(MAX_PATCHES):
-            holes = crop[..., 3] == IGNORED
+            if self._overhead:
+                holes = crop[..., 3] == IGNORED
+            else:  # where an ignored thing is still part of the street
+                holes = cv2.inRange(crop, np.array(self._blank), np.array(self._blank)) > 0
             if holes.mean() < 0.05:
                 return
             cv2.copyTo(self._crop(random)[0], holes.view(np.uint8), crop)
 
-    def _plain_ground(self, random: Generator) -> Labelled | None:
-        """A whole crop of forest, field or water, mirrored out from a patch with nothing on it."""
+    def _plain(self, random: Generator) -> Labelled | None:
+        """A whole crop of forest, field, water, lawn or sky, mirrored out from a patch of it."""
         size = self._recipe.crop
         for _ in range(PLAIN_TRIES):
             side = int(random.integers(24, min(size, 160)))
             patch = self._square(self._scene(random), side, random)
-            ids = patch[..., 3]
-            if not (self._is_object[ids] | (ids == IGNORED)).any():
+            if self._is_plain[patch[..., 3]].all():
                 rest = size - len(patch)
                 return cv2.copyMakeBorder(patch, 0, rest, 0, rest, cv2.BORDER_REFLECT)
         return None

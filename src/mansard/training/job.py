@@ -1,9 +1,9 @@
-"""From datasets and a recipe to a finished model folder."""
+"""From datasets and a recipe to a trained network."""
 
 import hashlib
 import os
 from contextlib import closing
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,17 +16,13 @@ from numpy.typing import NDArray
 from mansard.datasets.dataset import Dataset, Sample, median_pixel_size
 from mansard.datasets.splitting import for_training
 from mansard.errors import MansardError
-from mansard.imagery.staging import digest_of, staged, writing
+from mansard.imagery.staging import digest_of
 from mansard.models.card import Card, Normalisation, Scale
-from mansard.models.folder import CARD, ONNX, WEIGHTS, Model, write_card
+from mansard.models.folder import WEIGHTS, Model
 from mansard.models.scene import Scene
 from mansard.networks.contract import Network
 from mansard.networks.published import published_source
-from mansard.runtimes.export import export_network
-from mansard.runtimes.openvino_cpu import OpenVinoPredictor
 from mansard.runtimes.segmenting import pad_to_window
-from mansard.scoring.confusion import Scores
-from mansard.scoring.shares import share_errors
 from mansard.scoring.splits import validate
 from mansard.tiling import Box
 from mansard.training.crops import Crops
@@ -38,6 +34,7 @@ from mansard.training.starting import starting_network
 from mansard.workers import Progress, core_count, is_first_process, launched_processes
 
 CHECK_WINDOWS = 4
+RANGE_CROPS = 24
 MAX_LOADER_WORKERS = 14
 MEMORY_SHARE = 0.25
 
@@ -148,6 +145,9 @@ class Trained(NamedTuple):
     card: Card
     tally: Tally
     windows: NDArray[np.uint8]
+    """Of val, to check the export on."""
+    crops: list[NDArray[np.uint8]]
+    """Augmented, so they span what INT8 must hold. There are none unless the recipe asks for it."""
 
 
 def train_network(job: Job, output: Path, resume: bool, progress: Progress) -> Trained:
@@ -182,7 +182,8 @@ def train_network(job: Job, output: Path, resume: bool, progress: Progress) -> T
             lambda p: validate(job.val, card.classes, p, card).scores,
             progress,
         )
-    return Trained(network, card, tally, windows)
+        examples = [crops[index][0] for index in range(RANGE_CROPS * job.recipe.int8)]
+    return Trained(network, card, tally, windows, examples)
 
 
 def _check_batch(recipe: Recipe, network: Network) -> None:
@@ -192,34 +193,3 @@ def _check_batch(recipe: Recipe, network: Network) -> None:
             f"A batch of {recipe.batch} does not make {parts} equal part(s) of "
             f"{network.least_batch} or more: one for each process and accumulation. Raise `batch`."
         )
-
-
-def write_model(job: Job, trained: Trained, output: Path) -> tuple[Card, Scores]:
-    """The scores are on val, through the file that was written."""
-    network, card, tally, windows = trained
-    training = {
-        "steps": tally.step,
-        "best_step": tally.best_step,
-        "skipped_steps": tally.skipped,
-        "seconds": round(tally.seconds),
-        "seed": job.seed,
-        "device": job.device,
-        "from": job.start and job.start.name,
-    }
-    with staged(output / CARD) as draft, writing(output):
-        card = card.model_copy(update={"training": training})
-        card = export_network(
-            network, card, draft.parent, windows, job.recipe.compact, job.recipe.frozen
-        )
-        predictor = OpenVinoPredictor(draft.parent / ONNX, card, card.window)
-        found = validate(job.val, card.classes, predictor, card)
-        caveats = " ".join(dict.fromkeys(dataset.caveat for dataset in job.datasets)).strip()
-        data = " and ".join(dict.fromkeys(dataset.source.name for dataset in job.datasets))
-        errors = share_errors(found, card.classes, f"{data}, val")
-        results = {
-            "validation": {**asdict(found.scores), "caveat": caveats},
-            "share_errors": errors if card.scale.short_side else None,
-        }
-        card = card.model_copy(update=results)
-        write_card(draft.parent, card)
-    return card, found.scores

@@ -106,6 +106,8 @@ def fit(
         logs = run.logs if first else stack.enter_context(tempfile.TemporaryDirectory())
         board = stack.enter_context(SummaryWriter(str(logs), purge_step=tally.step + 1))
         while plan.done(tally) < 1:
+            if plan.done(tally) >= 1 - plan.recipe.frozen_norms:
+                stepper.freeze_norms()
             rate = learning_rate(plan.recipe, plan.done(tally))
             loss = stepper(next(batches), rate, _step_seed(plan.seed, tally.step))
             tally.step, tally.seconds = tally.step + 1, from_first_process(time.monotonic() - began)

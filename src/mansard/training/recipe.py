@@ -51,6 +51,8 @@ class Recipe(BaseModel):
     pixel_layers: int | None = Field(default=None, ge=1, le=24)
     query_layers: int | None = Field(default=None, ge=1, le=24)
     frozen: bool = False
+    frozen_blocks: int = Field(default=0, ge=0)
+    frozen_norms: Chance = 0
     cache: int = Field(default=0, ge=0, le=100_000)
 
     metres_per_pixel: float | None = Field(default=None, gt=0)
@@ -60,6 +62,7 @@ class Recipe(BaseModel):
     window: Side = 512
     overlap: int = 64
     compact: bool = False
+    int8: bool = False
 
     steps: int = Field(default=40_000, ge=1)
     batch: int = Field(default=2, ge=1, le=4096)
@@ -68,6 +71,7 @@ class Recipe(BaseModel):
     learning_rate: float = Field(default=6e-4, gt=0)
     weight_decay: float = Field(default=0.01, ge=0)
     backbone_rate: float = Field(default=1, gt=0)
+    layer_decay: float = Field(default=1, gt=0, le=1)
     clip: float = Field(default=0, ge=0)
     decay_power: float = Field(default=1, ge=0, le=4)
     warmup: float = Field(default=0, ge=0, lt=1)
@@ -80,14 +84,20 @@ class Recipe(BaseModel):
     validations: int = Field(default=10, ge=1)
 
     balance: Chance = 0
+    rare_chance: Chance = 0
     rotation: float = Field(default=15, ge=0, le=180)
     zoom: float = Field(default=1, ge=1, le=4)
     warp_chance: Chance = 1
+    tilt: float = Field(default=0, ge=0, le=45)
+    tumble_chance: Chance = 0
     quarter_turns: bool = False
     patch_chance: Chance = 0
+    mix_chance: Chance = 0
     plain_chance: Chance = 0
+    lawn_chance: Chance = 0
     terrace_chance: Chance = 0
     colour_chance: Chance = 0
+    shade_chance: Chance = 0
     optics_chance: Chance = 0
 
     @model_validator(mode="after")
@@ -119,7 +129,12 @@ class Recipe(BaseModel):
 def _usual_backbone(network: str) -> str:
     if "former" in network:
         return "swin-b" if "mask2former" in network else "mit-b0"
-    others = {"quick": "dinov2-s", "upernet": "swin-t", "hrnet": "timm/hrnet_w18.ms_aug_in1k"}
+    others = {
+        "quick": "dinov2-s",
+        "lean-unet": "timm/resnet18.a1_in1k",
+        "upernet": "swin-t",
+        "hrnet": "timm/hrnet_w18.ms_aug_in1k",
+    }
     return others.get(network, "timm/resnet50.a1_in1k")
 
 
@@ -127,8 +142,10 @@ def default_recipe(start: Architecture | None, aerial: bool) -> Recipe:
     """One that suits a laptop, and the network that the run starts from."""
     if start is None:
         return load_recipe("c-asegformer-cpu" if aerial else "quick")
-    own = "hg-mask2former-cpu" if "mask2former" in start.name else "c-asegformer-cpu"
-    recipe = load_recipe("quick" if start.name == "quick" else own)
+    name = "hg-mask2former-cpu" if "mask2former" in start.name else "c-asegformer-cpu"
+    if start.name in ("quick", "lean-unet"):
+        name = "quick" if "dinov2" in str(start.options.get("backbone")) else "lean-unet"
+    recipe = load_recipe(name)
     return recipe.model_copy(update={"learning_rate": recipe.learning_rate * FINE_TUNING_RATE})
 
 

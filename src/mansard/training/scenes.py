@@ -65,7 +65,12 @@ class Scenes:
         self._memory = memory
         self._held: dict[int, Labelled] = {}
         self._open: OrderedDict[int, _OpenScene] = OrderedDict()
-        self.censuses = list(ordered_map(self._take_census, samples, core_count(), core_count()))
+        self.censuses: list[Census] = []
+        for census, whole in ordered_map(self._take_census, samples, core_count(), core_count()):
+            # Held from now, so that forked loaders share one copy and none decodes it again.
+            if whole is not None and whole.nbytes <= self._memory:
+                self._hold(len(self.censuses), whole)
+            self.censuses.append(census)
         self._check_classes()
 
     def _check_classes(self) -> None:
@@ -91,18 +96,24 @@ class Scenes:
         while self._open:
             self._open.popitem()[1].close()
 
-    def _take_census(self, sample: Sample) -> Census:
-        """Reading everything once also finds a damaged file before training starts."""
+    def _take_census(self, sample: Sample) -> tuple[Census, Labelled | None]:
+        """With the scene, if it is small. Reading it all finds a damaged file before training."""
         cells, counts = [], np.zeros(IGNORED + 1, np.int64)
         with closing(self._open_scene(sample)) as scene:
             for box in Box(0, 0, *scene.shape).split(32 * CELL, 32 * CELL):
-                ids = scene.read(box)[..., 3]
+                part = scene.read(box)
+                ids = part[..., 3]
                 counts += np.bincount(ids.ravel(), minlength=len(counts))
                 labelled = ids != IGNORED
                 for axis, length in enumerate(box.shape):
                     labelled = np.logical_or.reduceat(labelled, range(0, length, CELL), axis)
                 cells.append(np.argwhere(labelled) * CELL + (box.top, box.left))
-        return Census(scene.shape, np.concatenate(cells), counts, scene.metres)
+        census = Census(scene.shape, np.concatenate(cells), counts, scene.metres)
+        return census, part if len(cells) == 1 else None
+
+    def _hold(self, index: int, whole: Labelled) -> None:
+        self._held[index] = whole
+        self._memory -= whole.nbytes
 
     def _scene(self, index: int) -> _OpenScene:
         scene = self._open.pop(index, None)
@@ -116,8 +127,7 @@ class Scenes:
         whole = Box(0, 0, *self.censuses[index].shape)
         pixels = whole.bottom * whole.right
         if index not in self._held and pixels <= min(MAX_HELD_PIXELS, self._memory // 4):
-            self._held[index] = self._scene(index).read(whole)
-            self._memory -= self._held[index].nbytes
+            self._hold(index, self._scene(index).read(whole))
             self._open.pop(index).close()
         if index in self._held:
             return self._held[index][box.slices]

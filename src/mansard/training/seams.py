@@ -17,7 +17,7 @@ LEAST_FILL = 0.65  # of its rectangle, for a house to be repeated as a terrace
 TERRACES = 4
 
 Instances = NDArray[Any]
-"""A number for each building, and 0 for the ground: float32 (H, W), which OpenCV can filter."""
+"""A number for each building, and 0 for the ground: uint16 (H, W), which OpenCV can filter."""
 
 
 def _square(radius: int) -> NDArray[np.uint8]:
@@ -25,7 +25,7 @@ def _square(radius: int) -> NDArray[np.uint8]:
 
 
 def _near_two(instances: Instances, radius: int) -> NDArray[np.bool_]:
-    lowest = cv2.erode(np.where(instances > 0, instances, np.float32(np.inf)), _square(radius))
+    lowest = cv2.erode(instances - 1, _square(radius)) + 1  # the ground wraps round to the top
     return np.asarray(lowest < cv2.dilate(instances, _square(radius)))
 
 
@@ -37,14 +37,14 @@ def _repeat_house(
     if not house.any():
         return
     centre, size, degrees = cv2.minAreaRect(cv2.findNonZero(house))
-    if house.sum() < LEAST_FILL * (size[0] + 1) * (size[1] + 1):
+    if cv2.countNonZero(house) < LEAST_FILL * (size[0] + 1) * (size[1] + 1):
         return
     along = int((size[0] > size[1]) != (random.random() < 0.35))
     turn = np.radians(degrees + 90 * along)
     # Mostly a slice from the middle of the roof, so that no strip of ground gives the wall away.
     width = max(size[along] * random.uniform(0.5, 0.95), NARROWEST_METRES / metres)
     step = np.array([np.cos(turn), np.sin(turn)]) * width * random.choice([-1, 1])
-    rows, columns = cv2.dilate(house, _square(round(2 / metres))).nonzero()
+    columns, rows = cv2.findNonZero(cv2.dilate(house, _square(round(2 / metres)))).reshape(-1, 2).T
     past = (np.column_stack([columns, rows]) - centre) @ step / width
     rows, columns = (axis[np.abs(past) <= width / 2 + 0.7] for axis in (rows, columns))
     pixels, is_roof = crop[rows, columns], house[rows, columns] > 0
@@ -74,13 +74,13 @@ def find_seams(
     _, labels, statistics, _ = cv2.connectedComponentsWithStats(built, connectivity=4)
     areas = statistics[:, cv2.CC_STAT_AREA] * metres**2
     areas[0] = 0
-    numbers, instances = np.asarray(labels, np.int32), labels.astype(np.float32)
+    numbers, instances = np.asarray(labels, np.int32), labels.astype(np.uint16)
     if terraces:
         houses = np.flatnonzero((areas > HOUSE_M2[0]) & (areas < HOUSE_M2[1]))
         for number in random.permutation(houses)[:TERRACES]:
             _repeat_house(crop, instances, int(number), metres, random)
     # A large region may be one hall, or a row of houses that the mask has merged.
-    seams = np.where(areas > HOUSE_M2[1], UNSURE, NO_SEAM).astype(np.uint8)[numbers]
+    seams = np.where(areas > HOUSE_M2[1], UNSURE, NO_SEAM).astype(np.uint8).take(numbers)
     beside_ground = cv2.dilate((instances == 0).view(np.uint8), _square(1)) > 0
     seams[_near_two(instances, 1) | (_near_two(instances, 2) & beside_ground)] = SEAM
     return np.asarray(seams)

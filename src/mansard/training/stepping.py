@@ -9,6 +9,7 @@ from torch import Tensor, nn
 
 from mansard.models.card import Card
 from mansard.networks.contract import Network, Outputs
+from mansard.networks.dinov2 import Dinov2
 from mansard.runtimes.pytorch import normalise
 from mansard.training.batches import Batch
 from mansard.training.objective import Objective
@@ -36,11 +37,20 @@ class _Trainee(nn.Module):
         return self.network.outputs(images, encoded)
 
 
+def _share_of_rate(name: str, network: Network, recipe: Recipe) -> float:
+    if not name.startswith("backbone."):
+        return 1
+    if not isinstance(network.backbone, Dinov2) or name.startswith("backbone.norm."):
+        return recipe.backbone_rate
+    block = int(name.split(".")[2]) if name.startswith("backbone.blocks.") else -1
+    return recipe.backbone_rate * recipe.layer_decay ** (len(network.backbone.blocks) - 1 - block)
+
+
 def _parameter_groups(network: Network, recipe: Recipe) -> list[dict[str, Any]]:
     groups: dict[tuple[float, float], list[Tensor]] = {}
     for name, parameter in network.named_parameters():
         if parameter.requires_grad:
-            share = recipe.backbone_rate if name.startswith("backbone.") else 1
+            share = _share_of_rate(name, network, recipe)
             decays = parameter.ndim > 1 and not name.endswith(UNDECAYED)
             groups.setdefault((share, recipe.weight_decay * decays), []).append(parameter)
     return [
@@ -64,6 +74,8 @@ class Stepper:
         network.to(accelerator.device).train()
         if recipe.frozen:
             network.backbone.eval().requires_grad_(False)
+        elif recipe.frozen_blocks and isinstance(network.backbone, Dinov2):
+            network.backbone.freeze(recipe.frozen_blocks)
         for parameter in network.parameters():
             if parameter.ndim == 4:
                 parameter.data = parameter.data.contiguous(memory_format=torch.channels_last)
@@ -73,6 +85,12 @@ class Stepper:
         self._statistics = [buffer for buffer in network.buffers() if buffer.is_floating_point()]
         self._statistics.append(torch.zeros(1, device=accelerator.device))
         self._sound_statistics = [buffer.clone() for buffer in self._statistics]
+
+    def freeze_norms(self) -> None:
+        """From now on they use their running statistics, as they will once the model is in use."""
+        for module in self._trainee.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                module.training = False
 
     def _images(self, pixels: Tensor) -> Tensor:
         return normalise(
