@@ -100,7 +100,7 @@ def test_a_checkpoint_is_converted_once_and_runs_in_openvino_as_in_pytorch(tmp_p
     expected = TorchPredictor(network_of(model), model.card, "cpu")(window)
     np.testing.assert_allclose(found, expected, atol=1e-4)
 
-    graph = openvino_cpu.ov.Core().read_model(converted(model, 96))
+    graph = openvino_cpu.CORE.read_model(converted(model, 96))
     join_weighted_rows(graph)
     assert sum("EmbeddingBag" in node.get_type_name() for node in graph.get_ops()) == 2
     with pytest.raises(MansardError, match="96 px only"):

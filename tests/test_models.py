@@ -3,6 +3,8 @@
 import json
 import re
 import shutil
+import subprocess
+import sys
 
 import cv2
 import numpy as np
@@ -57,6 +59,23 @@ def test_pytorch_and_the_shipped_runtime_agree(suburb, device):
     reference = TorchPredictor(network_of(model), model.card, device)(window).argmax(1)
     assert shipped.mean() > 0.03
     assert (shipped == reference).mean() > 0.997
+
+
+INTERRUPTED_LATER = """
+import gc, signal, sys
+from mansard.runtimes.loading import load_predictor, open_model
+
+signal.signal(signal.SIGINT, lambda *_: print("caught"))
+first, second = (load_predictor(open_model(sys.argv[1]), "cpu", 64) for _ in range(2))
+del first, second
+gc.collect()
+signal.raise_signal(signal.SIGINT)
+"""
+
+
+def test_ctrl_c_is_still_caught_after_two_models_are_dropped(red_roofs):
+    words = [sys.executable, "-c", INTERRUPTED_LATER, red_roofs]
+    assert subprocess.check_output(words, text=True) == "caught\n"
 
 
 def test_the_bundled_model_scores_as_its_card_says(tmp_path, shared_data):

@@ -15,7 +15,7 @@ from openvino import opset13
 from openvino.passes import ConstantFolding, Manager
 
 from mansard.models.card import Card
-from mansard.runtimes.openvino_graph import from_pixels
+from mansard.runtimes.openvino_graph import CORE, from_pixels
 
 # Seven bits, since a processor without VNNI overflows on eight.
 WEIGHT_STEPS = 63
@@ -61,7 +61,7 @@ def measure_ranges(graph: Any, card: Card, windows: Iterable[NDArray[np.uint8]])
         axes = range(len(read.shape) - (node.get_type_name() == "MatMul"))
         ends += [end(read, [*axes]) for end in (opset13.reduce_min, opset13.reduce_max)]
     probe = from_pixels(ov.Model(ends, graph.get_parameters()), card)
-    compiled = ov.Core().compile_model(probe, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
+    compiled = CORE.compile_model(probe, "CPU", {"INFERENCE_PRECISION_HINT": "f32"})
     found = zip(*(compiled(window[None]).to_tuple() for window in windows), strict=True)
     return {
         name: np.stack([np.min(next(found), 0), np.max(next(found), 0)]).reshape(2, -1)

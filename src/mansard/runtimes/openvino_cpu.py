@@ -7,7 +7,6 @@ from zipfile import BadZipFile
 
 import cv2
 import numpy as np
-import openvino as ov
 from numpy.typing import NDArray
 
 from mansard.errors import MansardError
@@ -15,6 +14,7 @@ from mansard.models.card import Card
 from mansard.models.folder import RANGES
 from mansard.runtimes.int8 import Ranges, has_int8, quantise
 from mansard.runtimes.openvino_graph import (
+    CORE,
     from_pixels,
     join_weighted_rows,
     read_graph,
@@ -27,7 +27,7 @@ MAX_STREAMS = 4  # each holds a window's activations; further cores join these s
 
 
 def has_bfloat16() -> bool:
-    return "BF16" in ov.Core().get_property("CPU", "OPTIMIZATION_CAPABILITIES")
+    return "BF16" in CORE.get_property("CPU", "OPTIMIZATION_CAPABILITIES")
 
 
 def _read_ranges(path: Path) -> Ranges:
@@ -67,7 +67,7 @@ class OpenVinoPredictor:
             join_weighted_rows(graph)
             coarse = to_coarse_logits(graph) if len(card.classes) == 2 else None
             self._is_coarse = coarse is not None
-            compiled = ov.Core().compile_model(
+            compiled = CORE.compile_model(
                 from_pixels(to_probabilities(graph) if coarse is None else coarse, card),
                 "CPU",
                 {

@@ -10,9 +10,13 @@ from openvino.preprocess import PrePostProcessor
 from mansard.errors import MansardError
 from mansard.models.card import Card
 
+# The only one. On Linux each installs a signal stack, and two that are freed out of order
+# leave a dead one in place, so that the next Ctrl-C crashes the process.
+CORE = ov.Core()
+
 
 def read_graph(onnx: Path, window: int) -> Any:
-    graph = ov.Core().read_model(onnx)
+    graph = CORE.read_model(onnx)
     sides = graph.input().get_partial_shape()
     if sides.is_static and sides[2] != window:
         raise MansardError(
