@@ -1,5 +1,7 @@
 """Accelerate's device, precision and processes."""
 
+import atexit
+import gc
 from datetime import timedelta
 from typing import TypeVar
 
@@ -21,6 +23,14 @@ def _has_bfloat16(device: str) -> bool:
     if device == "cuda":
         return bool(torch.cuda.is_bf16_supported(including_emulation=False))
     return device == "cpu" and has_bfloat16()
+
+
+@atexit.register
+def _leave_group() -> None:
+    """While Python still runs: a thread of the group that outlives it aborts the process."""
+    if launched_processes() > 1 and torch.distributed.is_initialized():
+        gc.collect()
+        torch.distributed.destroy_process_group()
 
 
 def make_accelerator(device: str, recipe: Recipe) -> Accelerator:
