@@ -9,11 +9,15 @@ from numpy.typing import NDArray
 
 Image = NDArray[Any]
 """RGB (H, W, 3), uint8."""
+Paint = NDArray[np.float64]
+"""An affine map of colours (3, 4)."""
 
 LUMA = np.array([0.299, 0.587, 0.114])
 TERRACOTTA = np.array([1.3, 0.8, 0.62])
-GREY_CHANCE = 0.12
-ROOF_CHANCE = 0.25
+SAND = np.array([1.12, 1, 0.82])
+GREY_CHANCE = 0.15
+ROOF_CHANCE = 0.3
+GROUND_CHANCE = 0.15
 
 
 def _factor(random: Generator, most: float, size: int | None = None) -> Any:
@@ -22,9 +26,11 @@ def _factor(random: Generator, most: float, size: int | None = None) -> Any:
 
 
 def recolour(image: Image, built: NDArray[np.bool_] | None, random: Generator) -> Image:
-    """Other roofs, hue, saturation, exposure and haze. Some become grey, like a pan band."""
+    """Other roofs, ground, hue, saturation, exposure and haze. Some go grey, like a pan band."""
     if built is not None and random.random() < ROOF_CHANCE:
-        image = _repaint_roofs(image, built, random)
+        image = _repaint(image, built, _roof_paint(random), random)
+    if built is not None and random.random() < GROUND_CHANCE:
+        image = _repaint(image, ~built, _dry_ground_paint(random), random)
 
     if random.random() < GREY_CHANCE:
         # A panchromatic band sees near-infrared, in which leaves are bright.
@@ -42,8 +48,8 @@ def recolour(image: Image, built: NDArray[np.bool_] | None, random: Generator) -
     return cv2.LUT(cv2.transform(image, mix), table[None])
 
 
-def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) -> Image:
-    """Turn the roofs of some districts white, dark or clay red, and keep their texture."""
+def _roof_paint(random: Generator) -> Paint:
+    """White, dark or clay red."""
     gain = _factor(random, 1.3 if random.random() < 0.5 else 1, 3)
     kind = random.choice(["pale", "dark", "tiled"], p=[0.45, 0.25, 0.3])
     if kind == "pale":
@@ -53,13 +59,24 @@ def _repaint_roofs(image: Image, built: NDArray[np.bool_], random: Generator) ->
     else:
         clay = TERRACOTTA ** random.uniform(0.4, 1.2) * np.sqrt(gain)
         gain, lift = clay * random.uniform(0.6, 1), clay * random.uniform(0, 60)
-    painted = cv2.transform(image, np.column_stack([np.diag(gain), lift]))
+    return np.column_stack([np.diag(gain), lift])
+
+
+def _dry_ground_paint(random: Generator) -> Paint:
+    """Pale soil or concrete, so that a roof is not known by being brighter than its yard."""
+    sand, greyness = SAND ** random.uniform(0, 2), random.random()
+    mix = ((1 - greyness) * np.eye(3) + greyness * LUMA) * random.uniform(0.7, 1.5)
+    return sand[:, None] * np.column_stack([mix, np.full(3, random.uniform(0, 70))])
+
+
+def _repaint(image: Image, where: NDArray[np.bool_], paint: Paint, random: Generator) -> Image:
+    """In some districts only, and keeping the texture."""
     districts = cv2.resize(
-        random.integers(0, 2, (4, 4), np.uint8), built.shape[::-1], interpolation=cv2.INTER_NEAREST
+        random.integers(0, 2, (4, 4), np.uint8), where.shape[::-1], interpolation=cv2.INTER_NEAREST
     )
     # Feathered, so that the paint does not give the label's outline away.
-    cover = cv2.blur(np.logical_and(districts, built).astype(np.float32), (3, 3))
-    return cv2.blendLinear(painted, image, cover, 1 - cover)
+    cover = cv2.blur(np.logical_and(districts, where).astype(np.float32), (3, 3))
+    return cv2.blendLinear(cv2.transform(image, paint), image, cover, 1 - cover)
 
 
 def shade(image: Image, random: Generator) -> Image:
