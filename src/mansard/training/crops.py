@@ -1,6 +1,4 @@
-"""Random crops, straight from the scenes."""
-
-import math
+"""Training crops: cut from the scenes, then patched, mixed and recoloured."""
 
 import cv2
 import numpy as np
@@ -10,8 +8,8 @@ from torch.utils.data import Dataset
 
 from mansard.classes import IGNORED
 from mansard.models.card import Card
-from mansard.tiling import Box
 from mansard.training.appearance import change_optics, grass, recolour, shade
+from mansard.training.cutting import Cutter
 from mansard.training.recipe import Recipe
 from mansard.training.scenes import CELL, Labelled, Scenes
 from mansard.training.seams import find_seams
@@ -19,13 +17,8 @@ from mansard.training.seams import find_seams
 MAX_PATCHES = 3
 PLAIN_TRIES = 30
 RARE_TRIES = 4
-MAX_PHOTO_ROTATION = 10
 
 Plane = NDArray[np.uint8]
-
-
-def _shift(distance: float) -> NDArray[np.float64]:
-    return np.array([[1, 0, distance], [0, 1, distance], [0, 0, 1]])
 
 
 class Crops(Dataset[tuple[Plane, Plane, Plane]]):
@@ -33,12 +26,9 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
 
     def __init__(self, scenes: Scenes, recipe: Recipe, card: Card, seed: int) -> None:
         self._overhead = card.scale.short_side is None
-        if not self._overhead:
-            upright = {"quarter_turns": False, "rotation": min(recipe.rotation, MAX_PHOTO_ROTATION)}
-            recipe = recipe.model_copy(update=upright)
-        self._scenes, self._recipe, self._seed = scenes, recipe, seed
+        self._recipe, self._seed, self._has_seams = recipe, seed, card.has_seams
+        self._cutter = Cutter(scenes, recipe, card)
         self.meanings = scenes.meanings.credit
-        self._blank = (*card.normalisation.fill, IGNORED)
         self._is_object = np.zeros(IGNORED + 1, np.uint8)
         self._is_object[[entry.id for entry in card.classes if entry.role != "background"]] = 1
         self._is_object = self._is_object[scenes.meanings.drawn_as]
@@ -49,12 +39,7 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
         pixels = np.sum([census.id_pixels for census in scenes.censuses], axis=0)
         self._drawn_as = scenes.meanings.drawn_as
         self._class_pixels = np.bincount(self._drawn_as, pixels)[: len(card.classes)].clip(min=1)
-        self._scale, self._has_seams = card.scale, card.has_seams
-        cells = np.array([len(census.cells) for census in scenes.censuses])
-        self.labelled_pixels = int(cells.sum()) * CELL**2
-        in_dataset = np.bincount(scenes.dataset_numbers, cells)[scenes.dataset_numbers]
-        weights = cells / np.maximum(in_dataset, 1) ** recipe.balance
-        self._chances = weights / weights.sum()
+        self.labelled_pixels = sum(len(census.cells) for census in scenes.censuses) * CELL**2
 
     def __getitem__(self, index: int) -> tuple[Plane, Plane, Plane]:
         """RGB (crop, crop, 3), class ids (crop, crop), and seams likewise."""
@@ -88,10 +73,10 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
             if plain is not None:
                 return plain, 1
         if random.random() < self._recipe.rare_chance:
-            drawn = [self._crop(random) for _ in range(RARE_TRIES)]
+            drawn = [self._cutter.crop(random) for _ in range(RARE_TRIES)]
             crop, metres = max(drawn, key=lambda pair: self._rarity(pair[0]))
         else:
-            crop, metres = self._crop(random)
+            crop, metres = self._cutter.crop(random)
         if random.random() < self._recipe.patch_chance:
             self._patch_holes(crop, random)
         return crop, metres
@@ -118,83 +103,24 @@ class Crops(Dataset[tuple[Plane, Plane, Plane]]):
         )
         crop[here] = other[there]
 
-    def _scene(self, random: Generator) -> int:
-        return int(random.choice(len(self._chances), p=self._chances))
-
-    def _place(self, scene: int, side: int, random: Generator) -> Box:
-        """A square that covers a labelled cell, moved inside where it fits."""
-        census = self._scenes.censuses[scene]
-        centre = census.cells[random.integers(len(census.cells))] + random.integers(CELL, size=2)
-        spare = np.subtract(census.shape, side)
-        top, left = np.where(spare < 0, spare // 2, np.clip(centre - side // 2, 0, spare)).tolist()
-        return Box(top, left, top + side, left + side)
-
-    def _square(self, scene: int, side: int, random: Generator) -> Labelled:
-        box = self._place(scene, side, random)
-        inside = box.within(self._scenes.censuses[scene].shape)
-        above, left, below, right = np.abs(np.subtract(inside, box)).tolist()
-        pixels = self._scenes.read(scene, inside)
-        return cv2.copyMakeBorder(
-            pixels, above, below, left, right, cv2.BORDER_CONSTANT, value=self._blank
-        )
-
-    def _crop(self, random: Generator) -> tuple[Labelled, float]:
-        """With the metres across one of its pixels, if it is aerial."""
-        recipe, scene = self._recipe, self._scene(random)
-        metres = self._scenes.censuses[scene].metres
-        if random.random() < recipe.warp_chance:
-            zoom = recipe.zoom ** random.uniform(-1, 1)
-            if (finest := self._scale.finest_metres) and (most := self._scale.metres_per_pixel):
-                zoom *= metres / (finest * (most / finest) ** random.random())
-            crop, metres = self._warped(scene, zoom, random), metres / zoom
-        else:
-            crop = self._square(scene, recipe.crop, random)
-        for axis in (0, 1) if self._overhead else (1,):
-            if random.random() < 0.5:
-                crop = cv2.flip(crop, axis)
-        if recipe.quarter_turns and random.random() < 0.5:
-            crop = cv2.transpose(crop)
-        return crop, metres
-
-    def _warped(self, scene: int, zoom: float, random: Generator) -> Labelled:
-        recipe, size = self._recipe, self._recipe.crop
-        tumbles = random.random() < recipe.tumble_chance
-        degrees = random.uniform(-1, 1) * (180 if tumbles else recipe.rotation)
-        # From the crop's centre to the scene's. The last row is that of a camera that is pitched.
-        lean = math.tan(math.radians(recipe.tilt * random.uniform(-1, 1) * random.random())) / size
-        to_scene = np.vstack([cv2.getRotationMatrix2D((0, 0), degrees, 1 / zoom), [0, lean, 1]])
-        corners = np.array([[[-1, -1], [-1, 1], [1, -1], [1, 1]]]) * (size / 2)
-        side = math.ceil(2 * np.abs(cv2.perspectiveTransform(corners, to_scene)).max()) + 2
-        square = self._square(scene, side, random)
-        matrix = _shift((side - 1) / 2) @ to_scene @ _shift((1 - size) / 2)
-
-        def warp(pixels: Labelled, method: int) -> Labelled:
-            flags = method | cv2.WARP_INVERSE_MAP
-            if lean:
-                return cv2.warpPerspective(pixels, matrix, (size, size), flags=flags)
-            return cv2.warpAffine(pixels, matrix[:2], (size, size), flags=flags)
-
-        crop = warp(square, cv2.INTER_LINEAR)
-        crop[..., 3] = warp(cv2.extractChannel(square, 3), cv2.INTER_NEAREST)
-        return crop
-
     def _patch_holes(self, crop: Labelled, random: Generator) -> None:
         """Fill no-data with other ground, as the mosaics that a model will meet have no holes."""
         for _ in range(MAX_PATCHES):
             if self._overhead:
                 holes = crop[..., 3] == IGNORED
             else:  # where an ignored thing is still part of the street
-                holes = cv2.inRange(crop, np.array(self._blank), np.array(self._blank)) > 0
+                blank = np.array(self._cutter.blank)
+                holes = cv2.inRange(crop, blank, blank) > 0
             if holes.mean() < 0.05:
                 return
-            cv2.copyTo(self._crop(random)[0], holes.view(np.uint8), crop)
+            cv2.copyTo(self._cutter.crop(random)[0], holes.view(np.uint8), crop)
 
     def _plain(self, random: Generator) -> Labelled | None:
         """A whole crop of forest, field, water, lawn or sky, mirrored out from a patch of it."""
         size = self._recipe.crop
         for _ in range(PLAIN_TRIES):
             side = int(random.integers(24, min(size, 160)))
-            patch = self._square(self._scene(random), side, random)
+            patch = self._cutter.square(self._cutter.any_scene(random), side, random)
             if self._is_plain[patch[..., 3]].all():
                 rest = size - len(patch)
                 return cv2.copyMakeBorder(patch, 0, rest, 0, rest, cv2.BORDER_REFLECT)
