@@ -68,3 +68,11 @@ def test_each_earlier_block_learns_more_slowly():
 def test_batch_norms_stop_counting_for_the_end_of_the_run(tuned):
     state = network_of(open_folder(tuned)).state_dict()
     assert {int(state[name]) for name in state if name.endswith("num_batches_tracked")} == {6}
+
+
+@pytest.mark.parametrize("setting", ["frozen_blocks = 2", "layer_decay = 0.9"])
+def test_a_setting_for_blocks_is_refused_on_a_backbone_that_has_none(tmp_path, dataset, setting):
+    recipe = tmp_path / "recipe.toml"
+    recipe.write_text(f'backbone = "timm/test_resnet"\npretrained = false\nsteps = 1\n{setting}')
+    with pytest.raises(mansard.MansardError, match="need a DINOv2"):
+        mansard.train(dataset, tmp_path / "model", recipe=recipe, device="cpu")

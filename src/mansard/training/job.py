@@ -21,6 +21,7 @@ from mansard.models.card import Card, Normalisation, Scale
 from mansard.models.folder import WEIGHTS, Model
 from mansard.models.scene import Scene
 from mansard.networks.contract import Network
+from mansard.networks.dinov2 import Dinov2
 from mansard.networks.published import published_source
 from mansard.runtimes.segmenting import pad_to_window
 from mansard.scoring.splits import validate
@@ -163,6 +164,7 @@ def train_network(job: Job, output: Path, resume: bool, progress: Progress) -> T
     pretrained = job.recipe.pretrained and not resume
     network = starting_network(card, job.start, pretrained, job.recipe.builder)
     _check_batch(job.recipe, network)
+    _check_blocks(job.recipe, network)
     sharing = int(os.environ.get("LOCAL_WORLD_SIZE", "1"))
     # On a CPU the network wants every core, and a crop costs little beside it.
     workers = (
@@ -192,4 +194,14 @@ def _check_batch(recipe: Recipe, network: Network) -> None:
         raise MansardError(
             f"A batch of {recipe.batch} does not make {parts} equal part(s) of "
             f"{network.least_batch} or more: one for each process and accumulation. Raise `batch`."
+        )
+
+
+def _check_blocks(recipe: Recipe, network: Network) -> None:
+    if (recipe.frozen_blocks or recipe.layer_decay < 1) and not isinstance(
+        network.backbone, Dinov2
+    ):
+        raise MansardError(
+            "`frozen_blocks` and `layer_decay` need a DINOv2 backbone. For another, use `frozen` "
+            "or `backbone_rate`."
         )
