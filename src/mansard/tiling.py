@@ -1,7 +1,7 @@
 """Overlapping windows, and the blending of their results."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -109,6 +109,18 @@ def weighted(scores: NDArray[np.float32], row: Span, column: Span) -> NDArray[np
     part = scores[:, : weights.shape[0], : weights.shape[1]]
     part *= weights
     return part
+
+
+def likeliest(
+    scores: Mapping[int, NDArray[np.float32]],
+) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
+    """Each pixel's class id, and its score. `scores` are by id, and must hold id 0."""
+    best = scores[0].copy()
+    ids = np.zeros(best.shape, np.uint8)
+    for class_id in sorted(scores)[1:]:
+        np.maximum(ids, (scores[class_id] > best).view(np.uint8) * np.uint8(class_id), out=ids)
+        np.maximum(best, scores[class_id], out=best)
+    return ids, best
 
 
 class Blend:

@@ -17,7 +17,7 @@ from mansard.imagery.masks import BLOCK
 from mansard.models.card import Card
 from mansard.models.scene import Scene
 from mansard.runtimes.predictor import Predictor
-from mansard.tiling import Blend, Box, Span, spans, weighted
+from mansard.tiling import Blend, Box, Span, likeliest, spans, weighted
 from mansard.workers import core_count, ordered_map
 
 # A large scene is cut into blocks, each about this many scores across. A row or a column of
@@ -205,13 +205,7 @@ def _classify(
     scores: dict[int, NDArray[np.float32]], card: Card, odds: float
 ) -> tuple[NDArray[np.uint8], NDArray[np.float32]]:
     """The likeliest class, once the background is weighted by the threshold's odds."""
-    planes = (
-        (class_id, plane * odds if card.classes[class_id].role == "background" else plane)
-        for class_id, plane in scores.items()
+    ground = {entry.id for entry in card.classes if entry.role == "background"}
+    return likeliest(
+        {key: plane * odds if key in ground else plane for key, plane in scores.items()}
     )
-    best = next(planes)[1].copy()
-    ids = np.zeros(best.shape, np.uint8)
-    for class_id, plane in planes:
-        np.maximum(ids, (plane > best).view(np.uint8) * np.uint8(class_id), out=ids)
-        np.maximum(best, plane, out=best)
-    return ids, best

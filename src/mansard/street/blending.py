@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from mansard.classes import IGNORED
 from mansard.street.sphere import Floats, Pixels, Sphere, rotation
 from mansard.street.views import View
+from mansard.tiling import likeliest
 
 STEP = 0.81  # of a view's width, from one to the next in a ring
 PROBE = 6  # cells between those that are tried first, to find where a view lies
@@ -104,7 +105,7 @@ class Blender:
 
     def classify(self, scores: Iterable[Floats], unreached: int) -> Pixels:
         """Class ids on the grid, from each view's probabilities (classes, side, side) in turn."""
-        sums: dict[int, Floats] = {}
+        sums: dict[int, Floats] = {0: np.zeros(self._shape, np.float32)}
         for patches, planes in zip(self._patches, scores, strict=True):
             for class_id in np.flatnonzero(planes.max((1, 2)) >= 0.5 / len(planes)).tolist():
                 if class_id not in sums:
@@ -119,8 +120,6 @@ class Blender:
                         cv2.BORDER_REPLICATE,
                     )
                     cv2.accumulateProduct(plane, weights, sums[class_id][where])
-        ids, best = np.full(self._shape, unreached, np.uint8), np.zeros(self._shape, np.float32)
-        for class_id in sorted(sums):
-            np.copyto(ids, class_id, where=sums[class_id] > best)
-            np.maximum(best, sums[class_id], out=best)
+        ids, best = likeliest(sums)
+        ids[best == 0] = unreached
         return ids
