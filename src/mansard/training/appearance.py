@@ -66,7 +66,7 @@ def _dry_ground_paint(random: Generator) -> Paint:
     """Pale soil or concrete, so that a roof is not known by being brighter than its yard."""
     sand, greyness = SAND ** random.uniform(0, 2), random.random()
     mix = ((1 - greyness) * np.eye(3) + greyness * LUMA) * random.uniform(0.7, 1.5)
-    return sand[:, None] * np.column_stack([mix, np.full(3, random.uniform(0, 70))])
+    return np.column_stack([sand[:, None] * mix, sand * random.uniform(0, 70)])
 
 
 def _repaint(image: Image, where: NDArray[np.bool_], paint: Paint, random: Generator) -> Image:
