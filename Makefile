@@ -26,10 +26,9 @@ benchmark: .venv/installed .venv-peers/installed
 	.venv/bin/python benchmarks/convert.py $(DATA)/labelmefacade --labelme-python .venv-peers/bin/python
 	.venv/bin/python benchmarks/mask2former.py
 	.venv/bin/python benchmarks/survey.py $(DATA)/panoramas
-	@# Last, as they bring GeoPandas, which pyogrio then imports at every start.
-	.venv/bin/python -m pip install --quiet monai buildingregulariser
-	.venv/bin/python benchmarks/scoring.py
-	.venv/bin/python benchmarks/outlines.py $(DATA)/massachusetts
+	.venv/bin/python benchmarks/survey_accuracy.py $(DATA)/panoramas $(DATA)/camvid
+	PYTHONPATH=.venv-peers/imported .venv/bin/python benchmarks/scoring.py
+	PYTHONPATH=.venv-peers/imported .venv/bin/python benchmarks/outlines.py $(DATA)/massachusetts
 
 .venv/installed: pyproject.toml
 	$(PYTHON) -m venv .venv
@@ -46,4 +45,7 @@ benchmark: .venv/installed .venv-peers/installed
 .venv-peers/installed:
 	$(PYTHON) -m venv .venv-peers
 	.venv-peers/bin/python -m pip install --quiet geoai-py segmentation-models-pytorch "labelme>=6.3"
+	@# Kept out of .venv, where pyogrio would import GeoPandas at every start.
+	.venv-peers/bin/python -m pip install --quiet --no-deps --target .venv-peers/imported \
+		monai buildingregulariser geopandas pandas
 	touch $@
