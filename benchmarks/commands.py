@@ -94,10 +94,11 @@ def rows(data, chips, photos):
             OUT,
             {"predictions": f"{camvid}/testannot"},
         ),
-        Row(
-            "train", "one step on CamVid", [camvid], OUT, {"recipe": "c-asegformer-cpu", "steps": 1}
-        ),
+        Row("train", "one step on 3 photos", [labelme], OUT, {"steps": 1, "from_": "street"}),
+        Row("train", "one step on CamVid", [camvid], OUT, {"steps": 1, "from_": "street"}),
+        Row("train", "one on Massachusetts", [boston], OUT, {"steps": 1, "from_": "buildings"}),
         Row("explain", "the chip", ["chip.tif"], OUT, {"model": "buildings", "class_": "building"}),
+        Row("explain", "the photo", ["one/photo.jpg"], OUT, {"model": "street", "class_": "sky"}),
         Row(
             "study",
             "a dry run",
@@ -106,7 +107,9 @@ def rows(data, chips, photos):
             {"dry_run": True, "scale": "cpu", "data": str(data)},
         ),
         Row("profile", "`buildings`", ["buildings"], None),
+        Row("profile", "`street`", ["street"], None),
         Row("export", "`buildings`", ["buildings"], "out.onnx"),
+        Row("export", "`street`", ["street"], "out.onnx"),
         Row("demo", "", []),
     ]
 
@@ -165,6 +168,8 @@ def main():
                 f"{memory:,.0f} |",
                 flush=True,
             )
+        seconds, memory = measure([sys.executable, "-c", "import torch"])
+        print(f"\nImporting PyTorch takes {seconds:.1f} s and {memory:,.0f} MB.")
 
 
 if __name__ == "__main__":
