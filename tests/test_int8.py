@@ -83,7 +83,9 @@ def test_missing_or_damaged_ranges_are_refused(trained, tmp_path, kept):
         load_predictor(open_model(ranges.parent), "cpu", 64)
 
 
-def test_a_transformer_with_one_huge_channel_keeps_its_answers(tmp_path, monkeypatch):
+@pytest.mark.parametrize("bfloat16", [True, False], ids=["matrix products", "convolutions"])
+def test_a_transformer_with_one_huge_channel_keeps_its_answers(tmp_path, monkeypatch, bfloat16):
+    monkeypatch.setattr("mansard.runtimes.openvino_cpu.has_bfloat16", lambda: bfloat16)
     monkeypatch.setitem(dinov2.SIZES, "dinov2-s", dinov2.VitSize(32, 3, 2))
     options = {"backbone": "dinov2-s"}
     network = unsettle(build("lean-unet", **options))

@@ -100,8 +100,21 @@ def _rounded_weights(weights: Floats, output_axis: int) -> Any:
     return opset13.multiply(opset13.convert(whole, "f32"), step).output(0)
 
 
-def quantise(graph: Any, ranges: Ranges) -> None:
-    """In place. OpenVINO finds the rounding, and fuses it into integer kernels."""
+def _as_convolution(rows: Any, weights: Any) -> Any:
+    """A linear layer, with each row as a pixel."""
+    *leading, width = rows.shape
+    image = opset13.transpose(opset13.reshape(rows, [1, -1, 1, width], False), [0, 3, 1, 2])
+    filters = opset13.unsqueeze(weights, [2, 3])
+    image = opset13.convolution(image, filters, [1, 1], [0, 0], [0, 0], [1, 1])
+    return opset13.reshape(opset13.transpose(image, [0, 2, 3, 1]), [*leading, -1], False).output(0)
+
+
+def quantise(graph: Any, ranges: Ranges, convolve: bool) -> None:
+    """In place. OpenVINO finds the rounding, and fuses it into integer kernels.
+
+    With `convolve`, linear layers become 1 × 1 convolutions. On AVX2, those are twice as fast
+    in integers as in floats, while a matrix product gains nothing.
+    """
     rounded: dict[str, tuple[Any, Floats]] = {}
     for name, node in list(_layers(graph)):
         if name not in ranges:
@@ -117,5 +130,9 @@ def quantise(graph: Any, ranges: Ranges) -> None:
         tensor, factors = rounded[name]
         if kind == "MatMul":
             weights = weights * factors
-        node.input(0).replace_source_output(tensor)
-        node.input(1).replace_source_output(_rounded_weights(weights, OUTPUT_AXES[kind]))
+        steps = _rounded_weights(weights, OUTPUT_AXES[kind])
+        if kind == "MatMul" and convolve:
+            node.output(0).replace(_as_convolution(tensor, steps))
+        else:
+            node.input(0).replace_source_output(tensor)
+            node.input(1).replace_source_output(steps)

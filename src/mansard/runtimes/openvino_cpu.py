@@ -63,7 +63,7 @@ class OpenVinoPredictor:
         try:
             graph = read_graph(onnx, window)
             if int8:
-                quantise(graph, _read_ranges(onnx.with_name(RANGES)))
+                quantise(graph, _read_ranges(onnx.with_name(RANGES)), convolve=not has_bfloat16())
             join_weighted_rows(graph)
             coarse = to_coarse_logits(graph) if len(card.classes) == 2 else None
             self._is_coarse = coarse is not None
